@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(Outspan VERSION 0.1.0 LANGUAGES C CXX)
+
+option(OUTSPAN_PYTHON "Build the Python package" ON)
+option(OUTSPAN_TESTS "Build the tests and benchmarks" ON)
+set(OUTSPAN_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
+
+include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(src)
+add_custom_target(product DEPENDS outspan outspan_cpu outspan_program)
+if(OUTSPAN_PYTHON AND NOT OUTSPAN_SANITIZE)
+  add_subdirectory(bindings/python)
+endif()
+if(OUTSPAN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

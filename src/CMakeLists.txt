@@ -1,0 +1,27 @@
+# One library for each folder. A folder uses only those listed before it.
+function(outspan_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS "${name}/*.cpp")
+  add_library(outspan_${name} STATIC ${sources})
+  target_link_libraries(outspan_${name} PUBLIC ${ARGN})
+endfunction()
+
+outspan_layer(base fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(outspan_base PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_definitions(outspan_base PUBLIC OUTSPAN_VERSION="${PROJECT_VERSION}")
+
+outspan_layer(ptx outspan_base)
+
+outspan_layer(compile outspan_ptx)
+target_include_directories(outspan_compile SYSTEM PRIVATE "${NVRTC_INCLUDE}")
+target_compile_definitions(outspan_compile PRIVATE
+  OUTSPAN_NVRTC_LIBRARY="${NVRTC_LIBRARY}" OUTSPAN_CUDA_INCLUDE="${NVRTC_INCLUDE}")
+
+outspan_layer(footprint outspan_ptx)
+outspan_layer(plan outspan_footprint)
+outspan_layer(device outspan_ptx)
+
+file(GLOB sources CONFIGURE_DEPENDS device/cpu/*.cpp)
+add_library(outspan_cpu MODULE ${sources})
+target_include_directories(outspan_cpu SYSTEM PRIVATE "${LLVM_C_INCLUDE}")
+target_link_libraries(outspan_cpu PRIVATE outspan_device "${LLVM_LIBRARY}")
+set_source_files_properties(device/cpu/slow_arithmetic.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)

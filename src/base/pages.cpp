@@ -1,0 +1,67 @@
+#include "base/pages.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/launch.hpp"
+#include "base/posix.hpp"
+#include "base/text.hpp"
+
+namespace outspan {
+namespace {
+
+void* map(void* where, std::uint64_t bytes, int protection, int flags, int descriptor, std::uint64_t offset) {
+  void* start = mmap(where, bytes, protection, flags | MAP_NORESERVE, descriptor, static_cast<off_t>(offset));
+  if (start != MAP_FAILED) return start;
+  throw CapacityError(
+      fmt::format("Cannot map {} of memory: {}. Free some arrays, or raise `ulimit -v` and vm.max_map_count.",
+                  format_bytes(bytes), system_reason()));
+}
+
+}  // namespace
+
+Pages& Pages::operator=(Pages&& other) noexcept {
+  std::swap(data_, other.data_);
+  std::swap(size_, other.size_);
+  return *this;
+}
+
+Pages::~Pages() {
+  if (data_ != nullptr) munmap(data_, size_);
+}
+
+Pages Pages::reserve(std::uint64_t bytes) {
+  Pages pages;
+  pages.size_ = round_up(std::max<std::uint64_t>(bytes, 1), kPageBytes);
+  const auto slack = bytes >= kHugePageBytes ? kHugePageBytes : 0;
+  auto* start = static_cast<std::byte*>(
+      map(nullptr, pages.size_ + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const auto lead = slack == 0 ? 0 : (0 - reinterpret_cast<std::uintptr_t>(start)) % kHugePageBytes;
+  pages.data_ = start + lead;
+  if (lead > 0) munmap(start, lead);
+  if (slack > lead) munmap(pages.data_ + pages.size_, slack - lead);
+  return pages;
+}
+
+void Pages::back_with(int flags, int descriptor, std::uint64_t offset) const {
+  map(data_, size_, PROT_READ | PROT_WRITE, flags | MAP_FIXED, descriptor, offset);
+  if (size_ >= kHugePageBytes) madvise(data_, size_, MADV_HUGEPAGE);
+  madvise(data_, size_, MADV_DONTDUMP);
+}
+
+Pages Pages::anonymous(std::uint64_t bytes) {
+  auto pages = reserve(bytes);
+  pages.back_with(MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return pages;
+}
+
+Pages Pages::of_file(int descriptor, std::uint64_t offset, std::uint64_t bytes) {
+  auto pages = reserve(bytes);
+  pages.back_with(MAP_SHARED, descriptor, offset);
+  return pages;
+}
+
+}  // namespace outspan

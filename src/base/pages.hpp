@@ -1,0 +1,34 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace outspan {
+
+inline constexpr std::uint64_t kPageBytes = 4 << 10, kHugePageBytes = 2 << 20;
+
+/// Owns a mapping. It takes memory only where it is touched, and a large one starts on a huge page.
+class Pages {
+public:
+  Pages() = default;
+  Pages(Pages&& other) noexcept { *this = std::move(other); }
+  Pages& operator=(Pages&& other) noexcept;
+  ~Pages();
+
+  /// Zeroes that only this process sees. Both throw CapacityError.
+  static Pages anonymous(std::uint64_t bytes);
+  /// Part of a file, shared with all who map it.
+  static Pages of_file(int descriptor, std::uint64_t offset, std::uint64_t bytes);
+
+  std::byte* data() const { return data_; }
+  std::uint64_t size() const { return size_; }
+
+private:
+  static Pages reserve(std::uint64_t bytes);
+  void back_with(int flags, int descriptor, std::uint64_t offset) const;
+
+  std::byte* data_ = nullptr;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace outspan

@@ -1,0 +1,112 @@
+#include "base/posix.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <system_error>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace outspan {
+namespace {
+
+/// This process's cgroup and its ancestors, each of which may set a limit.
+std::vector<std::filesystem::path> cgroup_folders() {
+  std::vector<std::filesystem::path> folders{"/sys/fs/cgroup"};
+  std::ifstream memberships("/proc/self/cgroup");
+  for (std::string line; std::getline(memberships, line);) {
+    if (!line.starts_with("0::/")) continue;
+    for (const auto& part : std::filesystem::path(line.substr(4))) folders.push_back(folders.back() / part);
+  }
+  return folders;
+}
+
+}  // namespace
+
+FileDescriptor::~FileDescriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
+Doorbell::Doorbell() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!event_) throw CapacityError("Cannot open a descriptor: " + system_reason() + ". Raise `ulimit -n`.");
+}
+
+void Doorbell::ring() const { eventfd_write(event_.get(), 1); }
+
+void Doorbell::reset() const {
+  eventfd_t rings = 0;
+  eventfd_read(event_.get(), &rings);
+}
+
+SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates) {
+  std::vector<std::string> reasons;
+  for (const auto& candidate : candidates) {
+    handle_ = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle_ != nullptr) return;
+    reasons.emplace_back(dlerror());
+  }
+  throw std::runtime_error(joined(reasons, "; "));
+}
+
+void* SharedLibrary::symbol(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (address == nullptr) throw std::runtime_error(path().string() + " has no function " + name);
+  return address;
+}
+
+std::filesystem::path SharedLibrary::path() const {
+  link_map* map = nullptr;
+  dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map));
+  return map->l_name;
+}
+
+std::string system_reason() { return std::generic_category().message(errno); }
+
+std::optional<std::string> environment_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+std::filesystem::path installation_root() {
+  // The loader's own record may be a relative path, which a later chdir would break.
+  const auto here = reinterpret_cast<std::uintptr_t>(&installation_root);
+  std::ifstream mappings("/proc/self/maps");
+  for (std::string line; std::getline(mappings, line);) {
+    std::size_t dash = 0;
+    if (std::stoull(line, &dash, 16) <= here && here < std::stoull(line.substr(dash + 1), nullptr, 16)) {
+      return std::filesystem::path(line.substr(line.find('/'))).parent_path().parent_path();
+    }
+  }
+  throw WorkerError("Outspan cannot find its own files because /proc is not mounted. Mount it.");
+}
+
+unsigned usable_cores() {
+  cpu_set_t allowed;
+  auto cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                                   : sysconf(_SC_NPROCESSORS_ONLN);
+  for (const auto& folder : cgroup_folders()) {
+    long quota = 0, period = 0;
+    if (std::ifstream(folder / "cpu.max") >> quota >> period && period > 0) {
+      cores = std::min(cores, (quota + period - 1) / period);
+    }
+  }
+  return static_cast<unsigned>(std::max(cores, 1L));
+}
+
+std::uint64_t usable_memory() {
+  auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  for (const auto& folder : cgroup_folders()) {
+    std::uint64_t limit = 0;
+    if (std::ifstream(folder / "memory.max") >> limit) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
+
+}  // namespace outspan

@@ -1,0 +1,75 @@
+#pragma once
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace outspan {
+
+/// Owns a file descriptor; -1 is none.
+class FileDescriptor {
+public:
+  explicit FileDescriptor(int number = -1) : number_(number) {}
+  FileDescriptor(FileDescriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~FileDescriptor();
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+private:
+  int number_;
+};
+
+/// Wakes a thread that polls `descriptor()`.
+class Doorbell {
+public:
+  Doorbell();
+  void ring() const;
+  void reset() const;
+  int descriptor() const { return event_.get(); }
+
+private:
+  FileDescriptor event_;
+};
+
+/// A library opened at run time. It is never closed: its threads and exit handlers may outlive any user.
+class SharedLibrary {
+public:
+  /// Opens the first candidate that loads; throws std::runtime_error with the loader's reasons.
+  explicit SharedLibrary(const std::vector<std::string>& candidates);
+
+  template <class Function>
+  Function* function(const char* name) const {
+    return reinterpret_cast<Function*>(symbol(name));
+  }
+  std::filesystem::path path() const;
+
+private:
+  void* symbol(const char* name) const;
+  void* handle_ = nullptr;
+};
+
+/// Declares a member that points to the function `name` of the enclosing class's `library`.
+#define OUTSPAN_IMPORT(name) decltype(&::name) name = library.function<decltype(::name)>(#name)
+
+/// The text for the current errno.
+std::string system_reason();
+
+/// Unset and empty are the same.
+std::optional<std::string> environment_variable(const std::string& name);
+
+/// The folder that holds Outspan's `bin` and `lib`, found from the file that this code was loaded from.
+std::filesystem::path installation_root();
+
+/// The cores that this process may use, by affinity and cgroup quota.
+unsigned usable_cores();
+
+/// The memory that this process may use, by the machine's size and the cgroup limit.
+std::uint64_t usable_memory();
+
+}  // namespace outspan

@@ -1,0 +1,86 @@
+#include "base/text.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+
+namespace outspan {
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  const auto first = text.find_first_not_of(blanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::string lowercase(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return result;
+}
+
+std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string result;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (i > 0) result += separator;
+    result += parts[i];
+  }
+  return result;
+}
+
+std::vector<std::string> split_list(std::string_view text) {
+  std::vector<std::string> parts;
+  if (trimmed(text).empty()) return parts;
+  int depth = 0;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (std::string_view("(<[{").find(text[i]) != std::string_view::npos) ++depth;
+    if (std::string_view(")>]}").find(text[i]) != std::string_view::npos) --depth;
+    if (text[i] == ',' && depth == 0) {
+      parts.emplace_back(trimmed(text.substr(start, i - start)));
+      start = i + 1;
+    }
+  }
+  parts.emplace_back(trimmed(text.substr(start)));
+  return parts;
+}
+
+std::optional<std::uint64_t> parse_count(std::string_view text) {
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc{} || end != text.end()) return std::nullopt;
+  return value;
+}
+
+std::optional<std::uint64_t> parse_bytes(std::string_view text) {
+  text = trimmed(text);
+  if (const auto exact = parse_count(text)) return exact;
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc{}) return std::nullopt;
+  std::string unit = lowercase(trimmed({end, text.end()}));
+  if (unit.size() == 3 && unit.ends_with("ib")) unit.resize(1);
+  if (unit.ends_with('b')) unit.pop_back();
+  if (!unit.empty()) {
+    const auto power = std::string_view("kmgtp").find(unit);
+    if (unit.size() != 1 || power == std::string_view::npos) return std::nullopt;
+    number = std::ldexp(number, 10 * static_cast<int>(power + 1));
+  }
+  if (std::isnan(number) || number < 0 || number >= 0x1p63) return std::nullopt;
+  return static_cast<std::uint64_t>(number);
+}
+
+std::string format_bytes(std::uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} byte{}", bytes, bytes == 1 ? "" : "s");
+  constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  std::size_t unit = 0;
+  double scaled = static_cast<double>(bytes) / 1024;
+  for (; scaled >= 1024; scaled /= 1024) ++unit;
+  return fmt::format("{:.4g} {}", scaled, units.at(unit));
+}
+
+}  // namespace outspan

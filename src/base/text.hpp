@@ -1,0 +1,26 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace outspan {
+
+std::string_view trimmed(std::string_view text);
+std::string lowercase(std::string_view text);
+std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
+
+/// Splits at the commas that are outside all brackets, and trims each part. Blank text has no parts.
+std::vector<std::string> split_list(std::string_view text);
+
+/// Reads decimal digits and nothing else.
+std::optional<std::uint64_t> parse_count(std::string_view text);
+
+/// Reads "4096", "512MiB", "8G" or "1.5 gb". Every unit is a power of 1024.
+std::optional<std::uint64_t> parse_bytes(std::string_view text);
+
+/// "1.5 MiB", "12 bytes".
+std::string format_bytes(std::uint64_t bytes);
+
+}  // namespace outspan

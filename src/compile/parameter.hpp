@@ -1,0 +1,30 @@
+#pragma once
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace outspan {
+
+/// A kernel's parameter, as its C++ type describes it.
+struct Parameter {
+  std::string name;      ///< Empty if it could not be found in the source.
+  std::string spelling;  ///< "float const*"
+  bool is_pointer = false;
+  /// Of the value or the pointee, in NumPy's letters: b, i, u, f, or V for a struct, an enum or void.
+  char kind = 'V';
+  std::uint32_t bytes = 0;       ///< Of one number of that kind; 0 for V.
+  std::uint32_t components = 1;  ///< 4 for float4.
+};
+
+/// Reads a type as the demangler spells it.
+Parameter parameter_of_type(std::string_view spelling);
+
+/// The names in the definition of `kernel`; nothing unless exactly `count` are found.
+std::vector<std::string> parameter_names(std::string_view source, std::string_view kernel, std::size_t count);
+
+/// Throws ArgumentError unless `signature`, a list such as "pointer, n: sint32", has the kernel's number of
+/// parameters with the pointers in the same places. Values are converted to the kernel's own types.
+void check_signature(std::string_view signature, const std::vector<Parameter>& parameters);
+
+}  // namespace outspan

@@ -1,0 +1,41 @@
+#pragma once
+#include "base/launch.hpp"
+#include "ptx/program.hpp"
+
+namespace outspan::cpu {
+
+/// How a block's threads are packed into groups, each of which runs as the lanes of one vector.
+///
+/// A group is `rows` rows of `width` neighbours in x, so that addresses step evenly along a row. A band is
+/// the groups that share their rows. Lanes beyond the block's edge are masked off.
+struct Layout {
+  Dim3 block{1, 1, 1};
+  unsigned width = 1, rows = 1;
+  /// Groups are the block's warps although its rows do not fill them evenly, so thread ids follow no pattern.
+  bool is_packed = false;
+
+  static Layout choose(const ptx::Program& program, const Dim3& block);
+
+  unsigned lanes() const { return width * rows; }
+  std::uint32_t all_lanes() const { return ~std::uint32_t{0} >> (32 - lanes()); }
+  unsigned block_rows() const { return block[1] * block[2]; }
+  unsigned bands() const;
+  unsigned groups_per_band() const;
+  unsigned groups() const { return bands() * groups_per_band(); }
+  /// The lanes that hold threads in the last band, and in the last group of each band.
+  std::uint32_t last_band_mask() const;
+  std::uint32_t last_group_mask() const;
+};
+
+/// What machine code is specialised on.
+struct Specialisation {
+  Dim3 block{1, 1, 1};
+  bool has_narrow_grid = false;  ///< Every thread's x index in the grid fits an int.
+  auto operator<=>(const Specialisation&) const = default;
+
+  static Specialisation of(const Launch& launch);
+  /// No block's x index is larger.
+  std::uint32_t last_block_x() const;
+};
+
+}  // namespace outspan::cpu

@@ -1,0 +1,55 @@
+#pragma once
+#include <atomic>
+
+#include "device/device.hpp"
+#include "device/fault.hpp"
+
+/// What compiled kernels read, and the functions that they call for all that is not their fast path.
+namespace outspan::cpu {
+
+/// One piece, as all its threads see it.
+struct Invocation {
+  Dim3 grid{};
+  std::uint32_t dynamic_shared_bytes = 0;
+  std::uint64_t first_trip = 0, end_trip = 0;
+  const std::uint8_t* parameters = nullptr;
+  const device::Mapping* sites = nullptr;
+  std::atomic<bool>* has_failed = nullptr;
+};
+
+/// A run of neighbouring blocks, which one thread runs together.
+struct Gang {
+  Dim3 first{};
+  std::uint32_t blocks = 0;
+  std::uint32_t shared_stride = 0;  ///< From one block's shared memory to the next.
+  std::uint32_t frame_stride = 0;   ///< From one group's frame to the next.
+
+  // The slow paths' part.
+  std::uint32_t lanes = 0, shared_bytes = 0;
+  const ptx::Program* program = nullptr;
+  const device::Mapping* sites = nullptr;
+  const std::vector<device::Mapping>* everything = nullptr;  ///< What a pointer of unknown origin may reach.
+  device::Fault fault;
+};
+
+/// Lanes on their way to and from a slow path. Each array is packed at its values' own width.
+struct Exchange {
+  std::array<std::uint64_t, ptx::kWarpSize> first, second, third;
+  /// The group's own memory. Local memory interleaves the lanes in units of four bytes.
+  std::byte *shared, *local;
+};
+
+/// Returns 0 after a fault, and sets `fault.block[0]`. `frames` is scratch space.
+using KernelFunction = std::uint32_t(const Invocation*, Gang*, std::byte* frames, std::byte* shared,
+                                     std::byte* local);
+
+/// Does one access for each lane in `mask`: addresses are in `first`, and operands in `second` and `third`.
+/// Results replace `second`. Returns 0 after recording a fault.
+using AccessFunction = std::uint32_t(Gang*, std::uint32_t site, std::uint32_t mask, Exchange*);
+AccessFunction* access_function(const ptx::Site& site);
+
+/// Applies a pure operation to each of `lanes` lanes, all 64 bits wide. Results replace `first`.
+void apply_to_lanes(const ptx::Program* program, std::uint32_t value, std::uint32_t lanes,
+                    Exchange* exchange);
+
+}  // namespace outspan::cpu

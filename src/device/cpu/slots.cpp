@@ -1,0 +1,57 @@
+#include "device/cpu/slots.hpp"
+
+#include <algorithm>
+
+#include "base/launch.hpp"
+
+namespace outspan::cpu {
+
+SlotId Slots::add(IrType type) { return slots_.add({type, ir_.variable(type), {}}); }
+
+Ir Slots::touch(SlotId id) {
+  auto& slot = slots_[id];
+  slot.used = {std::min(slot.used.first, now_), now_};
+  return slot.address;
+}
+
+Ir Slots::read(SlotId id) { return ir_.load(slots_[id].type, touch(id)); }
+
+void Slots::write(SlotId id, Ir value) { ir_.store(value, touch(id)); }
+
+void Slots::begin_loop() { open_loops_.push_back(++now_); }
+
+void Slots::end_loop() {
+  loops_.push_back({open_loops_.back(), now_++});
+  open_loops_.pop_back();
+}
+
+bool Slots::outlives_suspension(Period period) const {
+  // What is set before a loop and used in it must last through all its trips.
+  for (const auto& loop : loops_) {
+    if (period.first < loop.first && period.last >= loop.first)
+      period.last = std::max(period.last, loop.last);
+  }
+  return std::ranges::any_of(suspensions_,
+                             [&](auto time) { return period.first <= time && time < period.last; });
+}
+
+std::uint32_t Slots::place(Ir frame, std::uint32_t used) {
+  const auto bytes_of = [](const Slot& slot) {
+    auto* sample = LLVMConstNull(slot.type);
+    return static_cast<std::uint32_t>(divide_up(Builder::bits_of(sample), 8)) *
+           std::max(Builder::lanes_of(sample), 1U);
+  };
+  std::erase_if(slots_, [&](const Slot& slot) { return !outlives_suspension(slot.used); });
+  std::ranges::stable_sort(slots_, {}, bytes_of);
+  std::uint32_t alignment = 8;
+  for (const auto& slot : slots_) {
+    const auto bytes = bytes_of(slot), own_alignment = std::min(bytes, 64U);
+    alignment = std::max(alignment, own_alignment);
+    used = static_cast<std::uint32_t>(round_up(used, own_alignment));
+    LLVMReplaceAllUsesWith(slot.address, ir_.offset(frame, used));
+    used += bytes;
+  }
+  return static_cast<std::uint32_t>(round_up(used, alignment));
+}
+
+}  // namespace outspan::cpu

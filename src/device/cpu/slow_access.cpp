@@ -1,0 +1,191 @@
+// Gathers, scatters and atomics, a lane at a time.
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "device/cpu/runtime.hpp"
+
+namespace outspan::cpu {
+namespace {
+
+using device::Mapping;
+using ptx::AtomicOp;
+using ptx::Space;
+
+template <class T>
+T read(const void* from, std::size_t index = 0) {
+  T value;
+  std::memcpy(&value, static_cast<const std::byte*>(from) + index * sizeof(T), sizeof(T));
+  return value;
+}
+
+template <class T>
+void write(void* to, T value, std::size_t index = 0) {
+  std::memcpy(static_cast<std::byte*>(to) + index * sizeof(T), &value, sizeof(T));
+}
+
+std::byte* locate(const Mapping& mapping, std::uint64_t address, std::uint64_t bytes) {
+  const auto offset = address - mapping.logical;
+  return mapping.bytes >= bytes && offset <= mapping.bytes - bytes ? mapping.address + offset : nullptr;
+}
+
+std::uint32_t fail(Gang& gang, std::uint32_t site, std::uint64_t address, bool is_misaligned = false) {
+  gang.fault = {gang.program->sites[ptx::SiteId{site}].value, address, is_misaligned};
+  return 0;
+}
+
+Mapping mapping_of(const Gang& gang, std::uint32_t site, const Exchange& exchange) {
+  const bool is_shared = gang.program->sites[ptx::SiteId{site}].space == Space::Shared;
+  return is_shared ? Mapping{0, gang.shared_bytes, exchange.shared} : gang.sites[site];
+}
+
+/// A load or a store whose space is known, and is not local.
+template <class T, bool Stores>
+std::uint32_t transfer(Gang* gang, std::uint32_t site, std::uint32_t mask, Exchange* exchange) {
+  const auto mapping = mapping_of(*gang, site, *exchange);
+  const auto limit = mapping.bytes < sizeof(T) ? 0 : mapping.bytes - sizeof(T) + 1;
+  for (; mask != 0; mask &= mask - 1) {
+    const auto lane = std::countr_zero(mask);
+    const auto offset = exchange->first[lane] - mapping.logical;
+    if (offset >= limit) [[unlikely]]
+      return fail(*gang, site, exchange->first[lane]);
+    if constexpr (Stores) {
+      write(mapping.address + offset, read<T>(exchange->second.data(), lane));
+    } else {
+      write(exchange->second.data(), read<T>(mapping.address + offset), lane);
+    }
+  }
+  return 1;
+}
+
+template <class T>
+T updated(AtomicOp operation, T old, T operand, T replacement) {
+  using Signed = std::make_signed_t<T>;
+  switch (operation) {
+    case AtomicOp::Add: return old + operand;
+    case AtomicOp::FAdd:
+      if constexpr (sizeof(T) >= 4) {
+        using Real = std::conditional_t<sizeof(T) == 4, float, double>;
+        return std::bit_cast<T>(std::bit_cast<Real>(old) + std::bit_cast<Real>(operand));
+      }
+      return old;
+    case AtomicOp::MinS: return std::min(static_cast<Signed>(old), static_cast<Signed>(operand));
+    case AtomicOp::MaxS: return std::max(static_cast<Signed>(old), static_cast<Signed>(operand));
+    case AtomicOp::MinU: return std::min(old, operand);
+    case AtomicOp::MaxU: return std::max(old, operand);
+    case AtomicOp::And: return old & operand;
+    case AtomicOp::Or: return old | operand;
+    case AtomicOp::Xor: return old ^ operand;
+    case AtomicOp::Exchange: return operand;
+    case AtomicOp::CompareSwap: return old == operand ? replacement : old;
+    case AtomicOp::Increment: return old >= operand ? 0 : old + 1;
+    case AtomicOp::Decrement: return old == 0 || old > operand ? operand : old - 1;
+  }
+  return old;
+}
+
+/// Applies the operands of `lanes`, which share one address, in one indivisible step.
+template <class T>
+void update(std::byte* place, bool is_contended, AtomicOp operation, std::uint32_t lanes,
+            Exchange& exchange) {
+  std::array<T, ptx::kWarpSize> olds;
+  const std::atomic_ref cell(*reinterpret_cast<T*>(place));
+  for (T seen = cell.load();;) {
+    T value = seen;
+    for (auto rest = lanes; rest != 0; rest &= rest - 1) {
+      const auto lane = std::countr_zero(rest);
+      olds[lane] = value;
+      value = updated(operation, value, read<T>(exchange.second.data(), lane),
+                      read<T>(exchange.third.data(), lane));
+    }
+    if (!is_contended) cell.store(value, std::memory_order_relaxed);
+    if (!is_contended || value == seen || cell.compare_exchange_weak(seen, value)) break;
+  }
+  for (; lanes != 0; lanes &= lanes - 1)
+    write(exchange.second.data(), olds[std::countr_zero(lanes)], std::countr_zero(lanes));
+}
+
+struct Place {
+  std::byte* address = nullptr;
+  Space space = Space::Unknown;
+};
+
+Place resolve(const Gang& gang, std::uint32_t index, unsigned lane, const Exchange& exchange) {
+  const auto& site = gang.program->sites[ptx::SiteId{index}];
+  auto address = exchange.first[lane];
+  auto space = site.space;
+  for (const auto candidate : {Space::Shared, Space::Local}) {
+    if (space != Space::Unknown || (address - space_base(candidate)) >> 32 != 0) continue;
+    space = candidate;
+    address -= space_base(candidate);
+  }
+  if (space == Space::Shared)
+    return {locate({0, gang.shared_bytes, exchange.shared}, address, site.bytes), space};
+  if (space == Space::Local) {
+    if (address + site.bytes > gang.program->local_bytes) return {};
+    return {exchange.local + (address / 4 * gang.lanes + lane) * 4 + address % 4, space};
+  }
+  if (space != Space::Unknown) return {locate(gang.sites[index], address, site.bytes), space};
+  if (site.writes && address >> kArrayAddressBits == 0) return {};  // constants and parameters
+  for (const auto& mapping : *gang.everything) {
+    if (auto* found = locate(mapping, address, site.bytes)) return {found, Space::Argument};
+  }
+  return {};
+}
+
+/// The lanes at the start of `mask` that have one address.
+std::uint32_t leading_run(std::uint32_t mask, const Exchange& exchange) {
+  const auto address = exchange.first[std::countr_zero(mask)];
+  auto rest = mask;
+  while (rest != 0 && exchange.first[std::countr_zero(rest)] == address) rest &= rest - 1;
+  return mask & ~rest;
+}
+
+/// Any access at all.
+template <class T>
+std::uint32_t access_anything(Gang* gang, std::uint32_t index, std::uint32_t mask, Exchange* exchange) {
+  const auto& site = gang->program->sites[ptx::SiteId{index}];
+  while (mask != 0) {
+    const unsigned lane = std::countr_zero(mask);
+    const auto address = exchange->first[lane];
+    const auto [place, space] = resolve(*gang, index, lane, *exchange);
+    if (place == nullptr) return fail(*gang, index, address);
+    if (site.is_atomic() || space == Space::Local) {
+      if (address % sizeof(T) != 0) return fail(*gang, index, address, true);
+      if (site.is_atomic() && space == Space::Local) return fail(*gang, index, address);
+    }
+    const auto lanes = site.is_atomic() ? leading_run(mask, *exchange) : 1U << lane;
+    mask &= ~lanes;
+    if (site.is_atomic()) {
+      update<T>(place, space != Space::Shared, site.atomic, lanes, *exchange);
+      continue;
+    }
+    auto* value = reinterpret_cast<std::byte*>(exchange->second.data()) + lane * sizeof(T);
+    for (std::size_t at = 0; at < sizeof(T); at += 4) {
+      auto* word = place + at * (space == Space::Local ? gang->lanes : 1);
+      std::memcpy(site.writes ? word : value + at, site.writes ? value + at : word,
+                  std::min<std::size_t>(sizeof(T), 4));
+    }
+  }
+  return 1;
+}
+
+template <class T>
+AccessFunction* function_for(const ptx::Site& site) {
+  if (site.is_atomic() || site.space == Space::Unknown || site.space == Space::Local)
+    return access_anything<T>;
+  return site.writes ? transfer<T, true> : transfer<T, false>;
+}
+
+}  // namespace
+
+AccessFunction* access_function(const ptx::Site& site) {
+  switch (site.bytes) {
+    case 1: return function_for<std::uint8_t>(site);
+    case 2: return function_for<std::uint16_t>(site);
+    case 4: return function_for<std::uint32_t>(site);
+    default: return function_for<std::uint64_t>(site);
+  }
+}
+
+}  // namespace outspan::cpu

@@ -1,0 +1,70 @@
+#pragma once
+#include <array>
+#include <map>
+
+#include "base/launch.hpp"
+#include "footprint/facts.hpp"
+#include "ptx/program.hpp"
+
+namespace outspan::footprint {
+
+/// What a program computes in one launch, in terms of its thread, its block and the trips of its loops.
+class Semantics {
+public:
+  /// A loop's trips are numbered from 0. After the loop, the symbol stands for the last one.
+  struct Trips {
+    Symbol symbol{};
+    FormulaId happens = kUnknown;
+  };
+
+  Semantics(const ptx::Program& program, const Launch& launch);
+
+  Facts& facts() { return facts_; }
+  Symbol block_index(std::size_t axis) const { return block_.at(axis); }
+
+  /// Equal to the value modulo 2^bits.
+  Form form(ptx::ValueId id);
+  /// Equal to the value.
+  Form exact(ptx::ValueId id, bool is_signed);
+  /// When a predicate has the given truth.
+  FormulaId when(ptx::ValueId predicate, bool truth);
+  /// When a thread runs the block.
+  FormulaId reaches(ptx::BlockId block);
+  const Trips& trips(ptx::LoopId loop);
+  /// What each trip adds to a phi of a loop's header, if that is a constant.
+  std::optional<Wide> step(ptx::ValueId phi);
+
+private:
+  // semantics.cpp
+  Form evaluate(ptx::ValueId id);
+  Form special(const ptx::Value& value);
+  Form phi(ptx::ValueId id);
+  Form unknown(const ptx::Value& value, std::string_view phrase,
+               std::optional<Interval> range = std::nullopt);
+  FormulaId decide(const ptx::Value& value, bool truth);
+  FormulaId enters(ptx::BlockId block);
+  FormulaId takes_edge(ptx::BlockId from, ptx::BlockId to);
+  std::optional<std::uint64_t> folded(const ptx::Value& value);
+  // arithmetic.cpp
+  Form arithmetic(const ptx::Value& value);
+  Form product(const ptx::Value& value);
+  Form quotient(const ptx::Value& value);
+  Form masked(const ptx::Value& value);
+  Form merged_bits(const ptx::Value& value);
+  // trips.cpp
+  class TripCount;
+
+  const ptx::Program& program_;
+  const Launch& launch_;
+  Facts facts_;
+  std::array<Symbol, 3> thread_{}, block_{};
+  IdVector<ptx::ValueId, std::optional<Form>> forms_;
+  std::map<std::pair<ptx::ValueId, bool>, FormulaId> predicates_;
+  IdVector<ptx::BlockId, std::optional<FormulaId>> entries_;
+  std::map<ptx::LoopId, Trips> trips_;
+};
+
+/// The values that decide which bytes a program touches: array addresses, branches, and their inputs.
+IdVector<ptx::ValueId, bool> steering_values(const ptx::Program& program);
+
+}  // namespace outspan::footprint

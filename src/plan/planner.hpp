@@ -1,0 +1,72 @@
+#pragma once
+#include <memory>
+
+#include "plan/cutter.hpp"
+#include "plan/host_budget.hpp"
+#include "plan/residency.hpp"
+
+namespace outspan {
+
+/// What an operation does to the arrays, as the program sees it. `writes` is what a failure spoils.
+using Effects = std::map<ArrayId, ArrayFootprint>;
+
+struct Operation {
+  Steps steps;  ///< The last one is a step::Conclude.
+  Effects effects;
+};
+
+/// Turns what happens in a context into steps. Does no I/O and reads no clock: the same calls give the same
+/// steps. Prerequisites point only backwards and include the reuse of space, so no process ever waits for
+/// memory, and no budget is exceeded. A call that throws CapacityError or WorkerError changes nothing.
+class Planner {
+public:
+  explicit Planner(Cluster cluster);
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
+  ~Planner() = default;
+
+  /// The array starts as zeroes, or in its file.
+  void add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file);
+  [[nodiscard]] Operation free_array(ArrayId array);
+  void add_kernel(KernelId kernel, std::shared_ptr<const ptx::Image> image);
+  [[nodiscard]] Operation drop_kernel(KernelId kernel);
+
+  /// What launches must be cut for.
+  CutLimits limits() const;
+  [[nodiscard]] Operation launch(const Launch& launch, const Cut& cut);
+  /// The program reads or writes the controller's memory, in the conclusion.
+  [[nodiscard]] Operation access(ArrayId array, const ArrayFootprint& footprint);
+  [[nodiscard]] Operation fill(ArrayId array, ByteRange range, const Bytes& pattern);
+  /// The two ranges do not overlap.
+  [[nodiscard]] Operation copy(ArrayId target, std::uint64_t target_offset, ArrayId source, ByteRange range);
+
+  void finish(StepId step) { steps_.finish(step); }
+  /// No later step needs the worker. Returns the bytes that only it had.
+  std::map<ArrayId, Region> lose(WorkerId worker);
+
+  Statistics statistics() const;
+
+private:
+  struct KernelState {
+    std::shared_ptr<const ptx::Image> image;
+    std::map<WorkerId, AccessHistory> copies;  // of one byte, which runs read
+  };
+
+  const std::vector<WorkerId>& workers() const;
+  WorkerId best_worker(const Effects& footprints) const;
+  std::map<WorkerId, Region> apportion(ArrayId array, ByteRange range) const;
+  void add_claims(HostBudget::Claims& claims, WorkerId process, const Effects& footprints) const;
+  void run_piece(WorkerId worker, const Launch& launch, const Cut::Part& part);
+  Operation conclude(Effects effects, std::vector<StepList::Access> accesses = {});
+
+  Cluster cluster_;
+  std::vector<WorkerId> living_;
+  StepList steps_;
+  Statistics statistics_;
+  HostBudget budget_;
+  Residency residency_;
+  std::map<KernelId, KernelState> kernels_;
+  std::map<ArrayId, AccessHistory> conclusions_;
+};
+
+}  // namespace outspan

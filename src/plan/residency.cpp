@@ -1,0 +1,232 @@
+#include "plan/residency.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace outspan {
+namespace {
+
+constexpr std::uint8_t kPoison = 0xa5;
+
+}  // namespace
+
+Residency::Residency(const Cluster& cluster, StepList& steps, Statistics& statistics)
+    : cluster_(cluster), steps_(steps), statistics_(statistics), is_lost_(cluster.workers.size()) {
+  for (const auto& worker : cluster.workers) pools_.emplace_back(worker.device_bytes);
+}
+
+void Residency::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file) {
+  auto& state = arrays_[array] = {bytes, base};
+  (is_in_file ? state.in_file : state.pristine) = ByteRange{0, bytes};
+  state.copies[kController].valid = state.pristine;
+  for (const auto worker : cluster_.workers.ids()) {
+    state.copies[worker].valid = host_of(worker) == worker && !is_lost_[worker] ? state.pristine : Region();
+  }
+}
+
+void Residency::free_array(ArrayId array) {
+  auto& state = arrays_.at(array);
+  for (auto& pool : pools_) {
+    for (auto slice = pool.slices().begin(); slice != pool.slices().end();) {
+      const auto& candidate = *slice++;
+      if (candidate.array == array) pool.remove(candidate);
+    }
+  }
+  for (auto& [process, copy] : state.copies) {  // The controller comes last.
+    if (process != kController && !copy.declared) continue;
+    auto after = declaration(process, array);
+    if (copy.exposed) after.push_back(*copy.exposed);
+    steps_.add(process, step::Release{array},
+               {{host_copy(process, array).history, ByteRange{0, state.bytes}, true}}, std::move(after));
+  }
+  arrays_.erase(array);
+}
+
+Region Residency::held_only_by(WorkerId worker, ArrayId array, const Region& bytes) const {
+  const auto& copies = arrays_.at(array).copies;
+  auto held = bytes & copies.at(worker).valid;
+  for (const auto& [process, copy] : copies) {
+    if (process != worker && !held.empty()) held = held - copy.valid;
+  }
+  for (const auto& slice : pools_[worker].slices()) {
+    if (slice.array == array) held.add(bytes & slice.dirty);
+  }
+  return held;
+}
+
+std::vector<StepId> Residency::declaration(WorkerId process, ArrayId array) {
+  if (process == kController) return {};
+  auto& state = arrays_.at(array);
+  auto& declared = state.copies.at(process).declared;
+  if (!declared) declared = steps_.add(process, step::Declare{array, state.bytes, state.base}, {});
+  return {*declared};
+}
+
+StepId Residency::exposure(WorkerId process, ArrayId array) {
+  auto& exposed = host_copy(process, array).exposed;
+  if (!exposed) exposed = steps_.add(process, step::Expose{array}, {}, declaration(process, array));
+  return *exposed;
+}
+
+void Residency::transfer(WorkerId from, WorkerId to, ArrayId array, const Region& bytes) {
+  // Workers do the moving, so the other side needs to be exposed, unless the worker maps it.
+  const auto [mover, other] = to == kController ? std::pair(from, to) : std::pair(to, from);
+  auto after = declaration(mover, array);
+  if (other != kController || !cluster_.workers[mover].is_local) after.push_back(exposure(other, array));
+  const step::Part part{array, bytes.ranges()};
+  steps_.add(mover, to == kController ? step::Action(step::Deliver{part}) : step::Fetch{part, from},
+             {{host_copy(from, array).history, bytes}, {host_copy(to, array).history, bytes, true}},
+             std::move(after));
+  host_copy(to, array).valid.add(bytes);
+  (to == kController     ? statistics_.bytes_to_controller
+   : from == kController ? statistics_.bytes_from_controller
+                         : statistics_.bytes_between_workers) += bytes.bytes();
+}
+
+void Residency::bring_to_host(WorkerId process, ArrayId array, const Region& bytes) {
+  auto& state = arrays_.at(array);
+  const auto& valid = host_copy(process, array).valid;
+  const auto missing = bytes - valid;
+  if (missing.empty()) return;
+  for (const auto worker : pools_.ids()) {
+    for (auto& slice : pools_[worker].slices()) {
+      if (slice.array == array) download(worker, slice, missing & slice.dirty);
+    }
+  }
+  if (const auto unread = missing & state.in_file; !unread.empty()) {
+    auto& copy = state.copies.at(kController);
+    steps_.add(kController, step::ReadFile{{array, unread.ranges()}}, {{copy.history, unread, true}});
+    copy.valid.add(unread);
+    state.in_file.remove(unread);
+    statistics_.bytes_from_files += unread.bytes();
+  }
+  for (auto source = state.copies.rbegin(); source != state.copies.rend();
+       ++source) {  // The controller first.
+    const auto part = (missing - valid) & source->second.valid;
+    if (!part.empty()) transfer(source->first, host_of(process), array, part);
+  }
+  if (!(missing - valid).empty())
+    throw InternalError("The planner lost track of some bytes. Please report it.");
+}
+
+void Residency::download(WorkerId worker, Slice& slice, const Region& bytes) {
+  if (bytes.empty()) return;
+  auto& copy = host_copy(worker, slice.array);
+  steps_.add(worker, step::Download{{slice.array, bytes.ranges()}, slice.bias()},
+             {{pools_[worker].history(), slice.in_pool(bytes)}, {copy.history, bytes, true}},
+             declaration(worker, slice.array));
+  statistics_.bytes_from_device += bytes.bytes();
+  copy.valid.add(bytes);
+  slice.dirty = slice.dirty - bytes;
+}
+
+void Residency::upload(WorkerId worker, Slice& slice, const Region& bytes) {
+  auto& history = pools_[worker].history();
+  const auto zeroes = bytes & arrays_.at(slice.array).pristine, data = bytes - zeroes;
+  if (!zeroes.empty())
+    steps_.add(worker, step::Clear{slice.in_pool(zeroes).ranges()}, {{history, slice.in_pool(zeroes), true}});
+  if (!data.empty()) {
+    bring_to_host(worker, slice.array, data);
+    steps_.add(worker, step::Upload{{slice.array, data.ranges()}, slice.bias()},
+               {{host_copy(worker, slice.array).history, data}, {history, slice.in_pool(data), true}},
+               declaration(worker, slice.array));
+    statistics_.bytes_to_device += data.bytes();
+  }
+  slice.valid.add(bytes);
+}
+
+void Residency::evict(WorkerId worker, Slice& slice) {
+  download(worker, slice, Region(slice.dirty));
+  pools_[worker].remove(slice);
+}
+
+std::vector<Slice*> Residency::make_room(WorkerId worker,
+                                         const std::vector<std::pair<ArrayId, ByteRange>>& wanted) {
+  auto& pool = pools_[worker];
+  std::vector<Slice*> slices(wanted.size());
+  std::ranges::transform(wanted, slices.begin(),
+                         [&](const auto& part) { return pool.find(part.first, part.second); });
+  for (auto missing = std::ranges::find(slices, nullptr); missing != slices.end();
+       missing = std::ranges::find(slices, nullptr)) {
+    const auto& [array, range] = wanted[static_cast<std::size_t>(missing - slices.begin())];
+    if (auto* slice = pool.allocate(array, range)) {
+      if (cluster_.poisons_pools)
+        steps_.add(worker, step::Clear{{slice->space}, kPoison}, {{pool.history(), slice->space, true}});
+      *missing = slice;
+    } else if (pool.slices().empty()) {
+      throw InternalError("A piece does not fit the device that it was cut for. Please report it.");
+    } else if (std::ranges::count(slices, &pool.slices().front()) == 0) {
+      evict(worker, pool.slices().front());
+    } else {  // The piece's own slices are in the way. Laid end to end they fit.
+      while (!pool.slices().empty()) evict(worker, pool.slices().front());
+      std::ranges::fill(slices, nullptr);
+    }
+  }
+  return slices;
+}
+
+void Residency::invalidate(ArrayId array, const Region& bytes) {
+  if (bytes.empty()) return;
+  auto& state = arrays_.at(array);
+  state.pristine.remove(bytes);
+  state.in_file.remove(bytes);
+  for (auto& [process, copy] : state.copies) copy.valid.remove(bytes);
+  for (auto& pool : pools_) {
+    for (auto& slice : pool.slices()) {
+      if (slice.array != array) continue;
+      slice.valid.remove(bytes);
+      slice.dirty.remove(bytes);
+    }
+  }
+}
+
+void Residency::use_host(WorkerId process, ArrayId array, const ArrayFootprint& footprint, Use& use) {
+  bring_to_host(process, array, footprint.needed());
+  invalidate(array, footprint.writes);
+  auto& copy = host_copy(process, array);
+  copy.valid.add(footprint.writes);
+  use.accesses.push_back({copy.history, footprint.reads - footprint.writes});
+  use.accesses.push_back({copy.history, footprint.writes, true});
+  std::ranges::copy(declaration(process, array), std::back_inserter(use.after));
+}
+
+std::vector<step::Binding> Residency::use_pool(WorkerId worker,
+                                               const std::map<ArrayId, ArrayFootprint>& footprints,
+                                               Use& use) {
+  std::vector<std::pair<ArrayId, ByteRange>> wanted;
+  for (const auto& [array, footprint] : footprints) {
+    for (const auto range : footprint.touched().ranges()) wanted.emplace_back(array, range);
+  }
+  const auto slices = make_room(worker, wanted);
+  std::vector<step::Binding> bindings;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const auto& [array, range] = wanted[i];
+    const auto& footprint = footprints.at(array);
+    auto& slice = *slices[i];
+    upload(worker, slice, (Region(range) & footprint.needed()) - slice.valid);
+    const auto writes = Region(range) & footprint.writes;
+    invalidate(array, writes);
+    slice.valid.add(writes);
+    slice.dirty.add(writes);
+    use.accesses.push_back({pools_[worker].history(), slice.in_pool(Region(range) - writes)});
+    use.accesses.push_back({pools_[worker].history(), slice.in_pool(writes), true});
+    bindings.push_back({array, range, slice.bias()});
+  }
+  return bindings;
+}
+
+std::map<ArrayId, Region> Residency::lose(WorkerId worker) {
+  std::map<ArrayId, Region> lost;
+  for (auto& [array, state] : arrays_) {
+    const auto bytes = held_only_by(worker, array, ByteRange{0, state.bytes});
+    state.copies.at(worker).valid = {};
+    state.copies.at(kController).valid.add(bytes);
+    if (!bytes.empty()) lost[array] = bytes;
+  }
+  while (!pools_[worker].slices().empty()) pools_[worker].remove(pools_[worker].slices().front());
+  is_lost_[worker] = true;
+  return lost;
+}
+
+}  // namespace outspan

@@ -1,0 +1,78 @@
+#pragma once
+#include "footprint/footprints.hpp"
+#include "plan/pool.hpp"
+#include "plan/statistics.hpp"
+
+namespace outspan {
+
+/// Knows exactly where each byte will be valid once all steps so far have run, and adds the steps that bring
+/// bytes to where they are needed.
+///
+/// A byte is valid in its file, or dirty in one slice, or else valid in at least one process's host memory
+/// and in any number of slices.
+class Residency {
+public:
+  Residency(const Cluster& cluster, StepList& steps, Statistics& statistics);
+
+  void add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file);
+  void free_array(ArrayId array);
+
+  /// The process whose host memory `process` works in.
+  WorkerId host_of(WorkerId process) const { return cluster_.shares_memory() ? kController : process; }
+  /// Those of `bytes` that are still to be read from the file.
+  Region in_file(ArrayId array, const Region& bytes) const { return bytes & arrays_.at(array).in_file; }
+  /// Those of `bytes` that only `worker` has.
+  Region held_only_by(WorkerId worker, ArrayId array, const Region& bytes) const;
+  std::uint64_t peak_pool_bytes(WorkerId worker) const { return pools_[worker].peak_bytes(); }
+
+  /// What a step that uses some bytes must declare.
+  struct Use {
+    std::vector<StepList::Access> accesses;
+    std::vector<StepId> after;
+  };
+
+  /// Readies `process`'s host memory for a step with this footprint, and records its writes.
+  void use_host(WorkerId process, ArrayId array, const ArrayFootprint& footprint, Use& use);
+
+  /// The same for a worker's pool, which must be large enough. Returns where each touched range lies.
+  std::vector<step::Binding> use_pool(WorkerId worker, const std::map<ArrayId, ArrayFootprint>& footprints,
+                                      Use& use);
+
+  /// Returns the bytes that were nowhere else. From here on they count as valid in the controller.
+  std::map<ArrayId, Region> lose(WorkerId worker);
+
+private:
+  struct HostCopy {
+    Region valid;
+    AccessHistory history;
+    std::optional<StepId> declared, exposed;
+  };
+  struct ArrayState {
+    std::uint64_t bytes = 0, base = 0;
+    Region in_file;
+    Region pristine;  ///< Never written, and so zero in every process.
+    std::map<WorkerId, HostCopy> copies;
+  };
+
+  HostCopy& host_copy(WorkerId process, ArrayId array) {
+    return arrays_.at(array).copies.at(host_of(process));
+  }
+  std::vector<StepId> declaration(WorkerId process, ArrayId array);
+  StepId exposure(WorkerId process, ArrayId array);
+  void bring_to_host(WorkerId process, ArrayId array, const Region& bytes);
+  void transfer(WorkerId from, WorkerId to, ArrayId array, const Region& bytes);
+  void download(WorkerId worker, Slice& slice, const Region& bytes);
+  void upload(WorkerId worker, Slice& slice, const Region& bytes);
+  void evict(WorkerId worker, Slice& slice);
+  std::vector<Slice*> make_room(WorkerId worker, const std::vector<std::pair<ArrayId, ByteRange>>& wanted);
+  void invalidate(ArrayId array, const Region& bytes);
+
+  const Cluster& cluster_;
+  StepList& steps_;
+  Statistics& statistics_;
+  std::map<ArrayId, ArrayState> arrays_;
+  IdVector<WorkerId, Pool> pools_;
+  IdVector<WorkerId, bool> is_lost_;
+};
+
+}  // namespace outspan

@@ -1,0 +1,115 @@
+#pragma once
+#include <optional>
+#include <variant>
+
+#include "base/launch.hpp"
+#include "plan/cluster.hpp"
+#include "ptx/image.hpp"
+
+/// The orders that the planner gives. Each process has host memory for the whole of every array that it
+/// knows, zero at first and backed only where it is touched.
+namespace outspan::step {
+
+/// Some bytes of one array.
+struct Part {
+  ArrayId array{};
+  std::vector<ByteRange> ranges;
+};
+
+struct Declare {
+  ArrayId array{};
+  std::uint64_t bytes = 0, base = 0;
+};
+struct Release {
+  ArrayId array{};
+};
+struct AddKernel {
+  KernelId kernel{};
+  ptx::Image image;
+};
+struct DropKernel {
+  KernelId kernel{};
+};
+
+/// Opens the array's host memory to one-sided access, and reports the key.
+struct Expose {
+  ArrayId array{};
+};
+/// Gets bytes from another process's host memory. Whoever sends the step fills in the key, if one is needed.
+struct Fetch {
+  Part part;
+  WorkerId source{};
+  Bytes key;
+};
+/// Puts bytes into the controller's memory.
+struct Deliver {
+  Part part;
+  Bytes key;
+};
+
+/// An array's byte is at its offset plus `bias` in the pool, modulo 2^64.
+struct Upload {
+  Part part;
+  std::uint64_t bias = 0;
+};
+struct Download {
+  Part part;
+  std::uint64_t bias = 0;
+};
+/// Sets bytes of the pool.
+struct Clear {
+  std::vector<ByteRange> ranges;
+  std::uint8_t value = 0;
+};
+
+/// Repeats `pattern`, which would start at `origin`.
+struct Fill {
+  Part part;
+  std::uint64_t origin = 0;
+  Bytes pattern;
+};
+/// Each byte of `source` goes to its offset plus `shift` in `target`, modulo 2^64.
+struct Copy {
+  Part source;
+  ArrayId target{};
+  std::uint64_t shift = 0;
+};
+
+/// Where a kernel finds some bytes of an array.
+struct Binding {
+  ArrayId array{};
+  ByteRange range;
+  std::optional<std::uint64_t> bias;  ///< In the pool; otherwise in host memory.
+};
+struct Run {
+  Launch launch;
+  Piece piece;
+  std::vector<Binding> sites;
+  std::vector<Binding> arrays;  ///< For each of `launch.arrays`: its view, if the piece has all of it.
+};
+
+/// The controller reads bytes of a loaded array from its file.
+struct ReadFile {
+  Part part;
+};
+/// Ends an operation, in the controller. It follows the operation's steps, and the conclusions of all earlier
+/// operations that it conflicts with. A read or write by the program happens in this step.
+struct Conclude {};
+
+using Action = std::variant<Declare, Release, AddKernel, DropKernel, Expose, Fetch, Deliver, Upload, Download,
+                            Clear, Fill, Copy, Run, ReadFile, Conclude>;
+
+}  // namespace outspan::step
+
+namespace outspan {
+
+struct Step {
+  StepId id{};
+  WorkerId executor = kController;
+  std::vector<StepId> after;  ///< Earlier steps only.
+  step::Action action;
+};
+
+using Steps = std::vector<Step>;
+
+}  // namespace outspan

@@ -1,0 +1,21 @@
+#pragma once
+#include <string>
+#include <vector>
+
+#include "ptx/program.hpp"
+
+namespace outspan::ptx {
+
+/// All that a worker needs to run a kernel and to describe its faults.
+struct Image {
+  std::string name;   ///< As the user wrote it.
+  std::string entry;  ///< Its symbol in the PTX.
+  std::string text;
+  std::vector<bool> is_pointer;
+  std::vector<std::string> labels;  ///< For messages: "'x'" or "argument 2", for each parameter.
+
+  /// The same in every process, site ids included.
+  Program program() const { return build_program(parse(text), entry, is_pointer); }
+};
+
+}  // namespace outspan::ptx

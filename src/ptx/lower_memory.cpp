@@ -1,0 +1,169 @@
+// Loads, stores, atomics and address conversions.
+#include <algorithm>
+
+#include "ptx/lowering.hpp"
+
+namespace outspan::ptx {
+namespace {
+
+/// Global addresses are generic addresses, whose origin trace_origins finds.
+Space named_space(std::string_view name) {
+  if (name == "shared" || name == "shared::cta") return Space::Shared;
+  if (name == "local") return Space::Local;
+  if (name == "const") return Space::Constant;
+  return name == "param" ? Space::Parameter : Space::Unknown;
+}
+
+Space instruction_space(const Lowering& l) {
+  for (const auto& modifier : l.instruction().modifiers) {
+    if (modifier == "shared::cluster" || modifier == "async") l.unsupported();
+    if (const auto space = named_space(modifier); space != Space::Unknown) return space;
+  }
+  return Space::Unknown;
+}
+
+Site site_for(Lowering& l, const Operand& address) {
+  const auto space = instruction_space(l);
+  if (l.type().bits < 8) l.unsupported();
+  return {.space = space != Space::Unknown ? space : named_space(l.space_of(address)),
+          .bytes = l.type().bits / 8,
+          .is_volatile = l.has("volatile") || l.has("relaxed") || l.has("acquire") || l.has("release") ||
+                         l.has("cv") || l.has("mmio")};
+}
+
+std::vector<Operand> elements(const Operand& operand) {
+  return operand.kind == Operand::Kind::List ? operand.items : std::vector{operand};
+}
+
+/// The bytes may have been stored in pieces of other sizes.
+Term load_call_parameter(Lowering& l, const CallParameter& parameter, std::uint64_t offset, unsigned bytes) {
+  if (const auto exact = parameter.find({offset, bytes}); exact != parameter.end())
+    return l.get(exact->second);
+  auto value = l.constant(0, 64);
+  for (const auto& [place, source] : parameter) {
+    const auto [begin, size] = place;
+    if (begin + size <= offset || offset + bytes <= begin) continue;
+    const auto part = l.get(source).resized(64);
+    value = value | (begin >= offset ? part << (8 * (begin - offset)) : part >> (8 * (offset - begin)));
+  }
+  return value.resized(bytes * 8);
+}
+
+/// Keeps the pieces disjoint: on different paths, one place may be stored in different sizes.
+void store_call_parameter(Lowering& l, CallParameter& parameter, std::uint64_t offset, Term value) {
+  const std::pair place{offset, value.bits() / 8};
+  for (const auto& [other, source] : parameter) {
+    if (other != place && other.first < offset + place.second && offset < other.first + other.second) {
+      l.unsupported("a parameter stored in overlapping pieces");
+    }
+  }
+  const auto [entry, is_new] = parameter.try_emplace(place);
+  if (is_new) entry->second = l.add_register(value.bits());
+  l.set(entry->second, value);
+}
+
+void load(Lowering& l) {
+  const auto& from = l.operand(1);
+  auto site = site_for(l, from);
+  site.reads = true;
+  const bool in_parameters = site.space == Space::Parameter;
+  const auto* passed = in_parameters ? l.call_parameter(from.name) : nullptr;
+  const auto start = in_parameters ? l.kernel_parameter_offset(from.name) : std::nullopt;
+  const auto address = passed != nullptr || start ? Term{} : l.address(from, site.space);
+  std::uint64_t offset = 0;
+  for (const auto& target : elements(l.operand(0))) {
+    Term value;
+    if (passed != nullptr) {
+      value = load_call_parameter(l, *passed, from.value + offset, site.bytes);
+    } else if (start) {
+      const std::uint64_t at = *start + from.value + offset, size = l.program().parameter_bytes;
+      if (at > size || at + site.bytes > size) l.unsupported("bytes beyond the parameters");
+      value = l.emit(Op::Parameter, site.bytes * 8, {}, at);
+    } else {
+      value = l.access(site, {address + offset});
+    }
+    l.write(target, value, l.type().is_signed());
+    offset += site.bytes;
+  }
+  if (l.has("acquire")) l.emit(Op::Fence, 0, {});
+}
+
+void store(Lowering& l) {
+  const auto& to = l.operand(0);
+  auto site = site_for(l, to);
+  site.writes = true;
+  auto* passed = site.space == Space::Parameter ? l.call_parameter(to.name) : nullptr;
+  const auto address = passed != nullptr ? Term{} : l.address(to, site.space);
+  if (l.has("release")) l.emit(Op::Fence, 0, {});
+  std::uint64_t offset = 0;
+  for (const auto& source : elements(l.operand(1))) {
+    const auto value = l.read(source, l.type());
+    if (passed != nullptr) {
+      store_call_parameter(l, *passed, to.value + offset, value);
+    } else {
+      l.access(site, {address + offset, value});
+    }
+    offset += site.bytes;
+  }
+}
+
+AtomicOp atomic_operation(const Lowering& l) {
+  const auto type = l.type();
+  if (l.has("add")) return type.is_float() ? AtomicOp::FAdd : AtomicOp::Add;
+  if (type.is_float()) l.unsupported();
+  if (l.has("min")) return type.is_signed() ? AtomicOp::MinS : AtomicOp::MinU;
+  if (l.has("max")) return type.is_signed() ? AtomicOp::MaxS : AtomicOp::MaxU;
+  static const std::map<std::string_view, AtomicOp> others{
+      {"and", AtomicOp::And},        {"or", AtomicOp::Or},         {"xor", AtomicOp::Xor},
+      {"exch", AtomicOp::Exchange},  {"inc", AtomicOp::Increment}, {"dec", AtomicOp::Decrement},
+      {"cas", AtomicOp::CompareSwap}};
+  for (const auto& [name, operation] : others) {
+    if (l.has(name)) return operation;
+  }
+  l.unsupported();
+}
+
+void atomic(Lowering& l) {
+  const std::size_t at = l.instruction().opcode == "atom" ? 1 : 0;
+  auto site = site_for(l, l.operand(at));
+  site.reads = site.writes = true;
+  site.is_volatile = false;
+  site.atomic = atomic_operation(l);
+  const auto address = l.address(l.operand(at), site.space), value = l.source(at + 1);
+  const auto old = site.atomic == AtomicOp::CompareSwap ? l.access(site, {address, value, l.source(at + 2)})
+                                                        : l.access(site, {address, value});
+  if (at == 1) l.result(old);
+}
+
+void convert_address(Lowering& l) {
+  const auto space = instruction_space(l);
+  const auto address = l.source(1);
+  if (space != Space::Shared && space != Space::Local) {
+    l.result(address);
+  } else if (l.has("to")) {
+    l.result(address - space_base(space));
+  } else {
+    l.result(l.emit(Op::SpaceBase, 64, {}, raw(space)) + address.resized(64));
+  }
+}
+
+void test_space(Lowering& l) {
+  const auto address = l.source(1, {'u', 64});
+  const auto in = [&](Space space) { return (address - space_base(space)).below(std::uint64_t{1} << 32); };
+  if (!l.has("global") && !l.has("shared") && !l.has("local")) l.unsupported();
+  l.result(l.has("global") ? ~(in(Space::Shared) | in(Space::Local)) : in(instruction_space(l)));
+}
+
+}  // namespace
+
+void add_memory_instructions(Lowering::Table& table) {
+  table["ld"] = table["ldu"] = load;
+  table["st"] = store;
+  table["atom"] = table["red"] = atomic;
+  table["cvta"] = convert_address;
+  table["isspacep"] = test_space;
+  table["membar"] = table["fence"] = [](Lowering& l) { l.emit(Op::Fence, 0, {}); };
+  table["prefetch"] = table["prefetchu"] = [](Lowering&) {};
+}
+
+}  // namespace outspan::ptx

@@ -1,0 +1,180 @@
+// What the names in operands stand for: registers, special registers and variables.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "ptx/lowering.hpp"
+
+namespace outspan::ptx {
+namespace {
+
+constexpr std::uint64_t kMostShared = 48 << 10, kMostLocal = 512 << 10, kMostConstant = 256 << 20;
+
+/// Places a variable after the `used` bytes, and returns its offset.
+std::uint64_t reserve(std::uint32_t& used, const Variable& variable, std::uint64_t limit,
+                      const Lowering& lowering) {
+  const auto offset = round_up(used, variable.alignment);
+  if (offset + variable.bytes > limit) {
+    lowering.unsupported(fmt::format("more than {} KiB of static {} memory", limit >> 10, variable.space));
+  }
+  used = static_cast<std::uint32_t>(offset + variable.bytes);
+  return offset;
+}
+
+}  // namespace
+
+const Variable* Lowering::find_variable(const std::string& name) const {
+  const auto& function = *frame_->function;
+  const auto family = name.substr(0, name.find_last_not_of("0123456789") + 1) + "<>";
+  for (auto scope = instruction_->scope;; scope = function.scopes[scope].parent) {
+    const auto& variables = function.scopes[scope].variables;
+    if (const auto found = variables.find(name); found != variables.end()) return &found->second;
+    if (const auto found = variables.find(family); found != variables.end()) return &found->second;
+    if (scope == 0) break;
+  }
+  for (const auto* list : {&function.parameters, &function.results}) {
+    if (const auto found = std::ranges::find(*list, name, &Variable::name); found != list->end())
+      return &*found;
+  }
+  const auto found = module_.variables.find(name);
+  return found == module_.variables.end() ? nullptr : &found->second;
+}
+
+Register Lowering::register_for(const Variable& variable, const std::string& name) {
+  if (variable.space != "reg" || variable.type.bits == 0 || variable.type.bits > 64) unsupported();
+  const auto [entry, is_new] = frame_->registers.try_emplace({&variable, name});
+  if (is_new) entry->second = draft_.add_register(variable.type.bits);
+  return entry->second;
+}
+
+Term Lowering::special_register(const std::string& name) {
+  static const std::map<std::string_view, Special> triples{{"%tid.", Special::ThreadX},
+                                                           {"%ctaid.", Special::BlockX},
+                                                           {"%ntid.", Special::BlockSizeX},
+                                                           {"%nctaid.", Special::GridSizeX}};
+  const auto triple = triples.find(std::string_view(name).substr(0, name.size() - 1));
+  if (triple != triples.end() && name.back() >= 'x' && name.back() <= 'z') {
+    return special(static_cast<Special>(raw(triple->second) + name.back() - 'x'));
+  }
+  if (name == "WARP_SZ") return constant(kWarpSize, 32);
+  if (name == "%dynamic_smem_size") return special(Special::DynamicSharedBytes);
+  if (name == "%laneid") return special(Special::Lane);
+  if (name.starts_with("%lanemask_")) {
+    const auto own = constant(1, 32) << special(Special::Lane);
+    if (name.ends_with("eq")) return own;
+    const auto lower = name.ends_with("lt") || name.ends_with("ge") ? own - 1 : own | (own - 1);
+    return name.ends_with("lt") || name.ends_with("le") ? lower : ~lower;
+  }
+  if (module_.functions.contains(name)) unsupported("a function pointer");
+  unsupported(name.starts_with("%envreg") ? "grid-wide synchronisation" : "the register " + name);
+}
+
+std::uint64_t Lowering::place_constant(const Variable& variable) {
+  if (const auto placed = offsets_.find(&variable); placed != offsets_.end()) return placed->second;
+  if (variable.is_extern) unsupported(fmt::format("the variable '{}' of another module", variable.name));
+  auto& constants = draft_.program.constants;
+  auto used = static_cast<std::uint32_t>(constants.size());
+  const auto offset = offsets_[&variable] = reserve(used, variable, kMostConstant, *this);
+  constants.resize(used);
+  std::ranges::copy(variable.initial, constants.begin() + static_cast<std::ptrdiff_t>(offset));
+  for (const auto& reference : variable.references) {
+    const auto target = module_.variables.find(reference.name);
+    if (target == module_.variables.end()) unsupported("a function pointer or virtual call");
+    const std::uint64_t address =
+        space_base(Space::Constant) + place_constant(target->second) + reference.offset;
+    if (reference.at + sizeof address > variable.bytes) unsupported();
+    std::memcpy(&constants[offset + reference.at], &address, sizeof address);
+  }
+  return offset;
+}
+
+Term Lowering::variable_address(const Variable& variable) {
+  auto& program = draft_.program;
+  if (variable.space == "shared" && variable.is_extern) {
+    dynamic_shared_alignment_ = std::max(dynamic_shared_alignment_, variable.alignment);
+    const auto placeholder = constant(0, 64);
+    dynamic_shared_addresses_.push_back(placeholder.id);
+    return placeholder;
+  }
+  if (variable.space == "shared" || variable.space == "local") {
+    const bool is_shared = variable.space == "shared";
+    const auto [entry, is_new] = (is_shared ? offsets_ : frame_->local_offsets).try_emplace(&variable);
+    if (is_new) {
+      entry->second = is_shared ? reserve(program.shared_bytes, variable, kMostShared, *this)
+                                : reserve(program.local_bytes, variable, kMostLocal, *this);
+    }
+    return constant(entry->second, 64);
+  }
+  if (variable.space == "const" || variable.space == "global") {
+    if (variable.name.starts_with("__cudart_i2opi")) two_over_pi_block_ = block_;
+    return emit(Op::SpaceBase, 64, {}, raw(Space::Constant)) + place_constant(variable);
+  }
+  const auto offset = kernel_parameter_offset(variable.name);
+  if (!offset) unsupported("the address of a function's parameter");
+  return emit(Op::SpaceBase, 64, {}, raw(Space::Parameter)) + *offset;
+}
+
+void Lowering::place_dynamic_shared() {
+  auto& program = draft_.program;
+  program.shared_bytes =
+      static_cast<std::uint32_t>(round_up(program.shared_bytes, dynamic_shared_alignment_));
+  for (const auto id : dynamic_shared_addresses_) program.values[id].immediate = program.shared_bytes;
+}
+
+Term Lowering::shared_scratch() {
+  static const Variable word{.space = "shared", .bytes = 4, .alignment = 4};
+  return variable_address(word).resized(32);
+}
+
+Term Lowering::named_value(const std::string& name) {
+  const Variable* variable = find_variable(name);
+  if (variable == nullptr) return special_register(name);
+  return variable->space == "reg" ? get(register_for(*variable, name)) : variable_address(*variable);
+}
+
+Term Lowering::read(const Operand& operand, ScalarType type) {
+  if (operand.kind == Operand::Kind::List || operand.kind == Operand::Kind::Address) unsupported();
+  if (operand.kind != Operand::Kind::Name) {
+    return constant(type.bits == 1 ? operand.value != 0 : operand.bits_as(type), type.bits);
+  }
+  auto value = named_value(operand.name).resized(type.bits, type.is_signed());
+  if (operand.value != 0) value = value + operand.value;
+  return operand.negated ? ~value : value;
+}
+
+void Lowering::write(const Operand& operand, Term value, bool is_signed) {
+  if (operand.name == "_") return;
+  const Variable* variable = operand.kind == Operand::Kind::Name ? find_variable(operand.name) : nullptr;
+  if (variable == nullptr) unsupported();
+  const auto target = register_for(*variable, operand.name);
+  set(target, value.resized(target.bits, is_signed));
+}
+
+Term Lowering::address(const Operand& operand, Space space) {
+  if (operand.kind != Operand::Kind::Address || !operand.items.empty()) unsupported();
+  const unsigned bits = space == Space::Shared || space == Space::Local ? 32 : 64;
+  if (operand.name.empty()) return constant(operand.value, bits);
+  return named_value(operand.name).resized(bits) + operand.value;
+}
+
+std::string_view Lowering::space_of(const Operand& operand) {
+  const Variable* variable = operand.name.empty() ? nullptr : find_variable(operand.name);
+  return variable == nullptr || variable->space == "reg" ? std::string_view{} : variable->space;
+}
+
+std::optional<std::uint32_t> Lowering::kernel_parameter_offset(const std::string& name) const {
+  const auto found = std::ranges::find(kernel_.parameters, name, &Variable::name);
+  if (frame_->function != &kernel_ || found == kernel_.parameters.end()) return std::nullopt;
+  return draft_.program.parameters[static_cast<std::size_t>(found - kernel_.parameters.begin())].offset;
+}
+
+CallParameter* Lowering::call_parameter(const std::string& name) {
+  const Variable* variable = find_variable(name);
+  if (variable == nullptr || variable->space != "param" || kernel_parameter_offset(name)) return nullptr;
+  auto& parameter = frame_->parameters[variable];
+  if (!parameter) parameter = std::make_shared<CallParameter>();
+  return parameter.get();
+}
+
+}  // namespace outspan::ptx

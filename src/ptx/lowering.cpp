@@ -1,0 +1,249 @@
+// Control flow and calls.
+#include "ptx/lowering.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "ptx/passes.hpp"
+
+namespace outspan::ptx {
+namespace {
+
+constexpr int kDeepestCall = 64;
+constexpr ScalarType kPredicate{'p', 1};
+
+Lowering::Handler find_handler(const Instruction& instruction) {
+  static const auto tables = [] {
+    std::pair<Lowering::Table, Lowering::Table> filled;
+    add_integer_instructions(filled.first);
+    add_memory_instructions(filled.first);
+    add_collective_instructions(filled.first);
+    add_float_instructions(filled.second);
+    return filled;
+  }();
+  const auto& [general, floating] = tables;
+  const auto last = instruction.modifiers.empty() ? std::nullopt : scalar_type(instruction.modifiers.back());
+  if ((last && last->is_float()) || instruction.opcode == "cvt") {
+    if (const auto found = floating.find(instruction.opcode); found != floating.end()) return found->second;
+  }
+  const auto found = general.find(instruction.opcode);
+  return found == general.end() ? nullptr : found->second;
+}
+
+}  // namespace
+
+unsigned Term::bits() const { return lowering->program()[id].bits; }
+
+Term Term::literal(std::uint64_t number) const { return lowering->constant(number, bits()); }
+
+Term Term::apply(Op op, Term other) const {
+  if (other.bits() != bits()) lowering->unsupported("operands of different widths");
+  const bool compares = op == Op::Equal || op == Op::LessS || op == Op::LessU;
+  return lowering->emit(op, compares ? 1 : bits(), {*this, other});
+}
+
+Term Term::resized(unsigned new_bits, bool is_signed) const {
+  if (new_bits == bits()) return *this;
+  const Op widen = is_signed ? Op::SignExtend : Op::ZeroExtend;
+  return lowering->emit(new_bits < bits() ? Op::Truncate : widen, new_bits, {*this});
+}
+
+Term Term::select(Term if_true, Term if_false) const {
+  return lowering->emit(Op::Select, if_true.bits(), {*this, if_true, if_false});
+}
+
+Lowering::Lowering(const Module& module, const Function& kernel)
+    : module_(module), kernel_(kernel), block_(draft_.add_block()), carry_(draft_.add_register(1)) {
+  auto& program = draft_.program;
+  program.most_threads = kernel.most_threads;
+  for (const auto& parameter : kernel.parameters) {
+    const auto offset = static_cast<std::uint32_t>(round_up(program.parameter_bytes, parameter.alignment));
+    program.parameters.push_back({offset, static_cast<std::uint32_t>(parameter.bytes)});
+    program.parameter_bytes = offset + program.parameters.back().bytes;
+  }
+  Frame frame{.function = &kernel};
+  lower_function(frame);
+  place_dynamic_shared();
+}
+
+std::uint32_t Lowering::line() const {
+  return instruction_->line != 0 ? instruction_->line : frame_->call_line;
+}
+
+void Lowering::unsupported(const std::string& what) const {
+  const auto subject = fmt::format("the instruction '{}'", instruction_->spelling());
+  throw CompileError(fmt::format("Line {} uses {}, which Outspan cannot run. Rewrite the line without it.",
+                                 line(), what.empty() ? subject : fmt::format("{} ({})", what, subject)));
+}
+
+void Lowering::allow_only(std::initializer_list<std::string_view> modifiers) const {
+  for (const auto& modifier : instruction_->modifiers) {
+    if (!scalar_type(modifier) && std::ranges::find(modifiers, modifier) == modifiers.end()) unsupported();
+  }
+}
+
+ScalarType Lowering::type(std::size_t from_last) const {
+  const auto& modifiers = instruction_->modifiers;
+  for (auto modifier = modifiers.rbegin(); modifier != modifiers.rend(); ++modifier) {
+    const auto found = scalar_type(*modifier);
+    if (modifier->find("f16") != std::string::npos) unsupported("half precision");
+    if (found && found->bits > 64) unsupported();
+    if (found && from_last-- == 0) return *found;
+  }
+  unsupported();
+}
+
+const Operand& Lowering::operand(std::size_t index) const {
+  if (index >= instruction_->operands.size()) unsupported("too few operands");
+  return instruction_->operands[index];
+}
+
+Term Lowering::emit(Op op, unsigned bits, std::initializer_list<Term> operands, std::uint64_t immediate) {
+  Value value{.op = op, .bits = bits, .immediate = immediate, .block = block_, .line = line()};
+  for (const auto& operand : operands) value.operands.push_back(operand.id);
+  return {this, draft_.append(std::move(value))};
+}
+
+Term Lowering::access(Site site, std::initializer_list<Term> operands) {
+  site.is_library_scratch = site.space == Space::Local && frame_->function->name.starts_with("__internal_");
+  site.reads_two_over_pi = block_ == two_over_pi_block_ && site.space == Space::Unknown && !site.writes;
+  const Op op = site.is_atomic() ? Op::Atomic : site.writes ? Op::Store : Op::Load;
+  return emit(op, site.reads ? site.bytes * 8 : 0, operands, raw(draft_.program.sites.add(site)));
+}
+
+void Lowering::jump(BlockId target) {
+  if (target != kNoBlock) draft_.program.blocks[block_].successors = {target};
+  block_ = draft_.add_block();
+}
+
+void Lowering::branch(Term condition, BlockId target) {
+  const auto otherwise = draft_.add_block();
+  auto& block = draft_.program.blocks[block_];
+  block.condition = condition.id;
+  block.successors = {target, otherwise};
+  block_ = otherwise;
+}
+
+BlockId Lowering::label(const std::string& name) {
+  for (auto scope = instruction_->scope;; scope = frame_->function->scopes[scope].parent) {
+    const auto& labels = frame_->function->scopes[scope].labels;
+    if (const auto found = labels.find(name); found != labels.end()) return frame_->blocks.at(found->second);
+    if (scope == 0) unsupported("the unknown label " + name);
+  }
+}
+
+void Lowering::lower_function(Frame& frame) {
+  const auto& instructions = frame.function->instructions;
+  for (const auto& scope : frame.function->scopes) {
+    for (const auto& [name, index] : scope.labels) {
+      if (!frame.blocks.contains(index)) frame.blocks[index] = draft_.add_block();
+    }
+  }
+  for (std::size_t index = 0; index <= instructions.size(); ++index) {
+    if (const auto labelled = frame.blocks.find(index); labelled != frame.blocks.end()) {
+      jump(labelled->second);
+      block_ = labelled->second;
+    }
+    if (index == instructions.size()) break;
+    frame_ = &frame;
+    instruction_ = &instructions[index];
+    instruction_->guard ? lower_guarded() : lower_instruction();
+  }
+  jump(frame.after);
+  frame_ = nullptr;
+}
+
+void Lowering::lower_guarded() {
+  const auto guard = read(instruction_->guard.value_or(Operand{}), kPredicate);
+  if (instruction_->opcode == "bra") {
+    branch(guard, label(operand(0).name));
+    return;
+  }
+  const auto after = draft_.add_block();
+  branch(~guard, after);
+  lower_instruction();
+  jump(after);
+  block_ = after;
+}
+
+void Lowering::lower_instruction() {
+  const auto& opcode = instruction_->opcode;
+  if (opcode == "bra") {
+    jump(label(operand(0).name));
+  } else if (opcode == "brx") {
+    lower_indexed_branch();
+  } else if (opcode == "ret" || opcode == "exit") {
+    jump(opcode == "ret" ? frame_->after : kNoBlock);
+  } else if (opcode == "call") {
+    lower_call();
+  } else if (const auto handler = find_handler(*instruction_)) {
+    handler(*this);
+  } else {
+    unsupported();
+  }
+}
+
+void Lowering::lower_indexed_branch() {
+  for (const auto& scope : frame_->function->scopes) {
+    const auto targets = scope.branch_targets.find(operand(1).name);
+    if (targets == scope.branch_targets.end()) continue;
+    for (std::size_t i = 0; i + 1 < targets->second.size(); ++i) {
+      branch(source(0, {'u', 32}).equals(i), label(targets->second[i]));
+    }
+    jump(label(targets->second.back()));
+    return;
+  }
+  unsupported();
+}
+
+void Lowering::lower_call() {
+  const bool has_results = operand(0).kind == Operand::Kind::List;
+  const std::size_t callee_at = has_results ? 1 : 0;
+  const auto& name = operand(callee_at).name;
+  const auto passed = [&](bool present, std::size_t index) {
+    std::vector<std::shared_ptr<CallParameter>> result;
+    if (!present) return result;
+    for (const auto& item : operand(index).items) {
+      if (call_parameter(item.name) == nullptr) unsupported("a call that passes registers");
+      result.push_back(frame_->parameters.at(find_variable(item.name)));
+    }
+    return result;
+  };
+  const auto results = passed(has_results, 0);
+  const auto arguments = passed(instruction_->operands.size() > callee_at + 1, callee_at + 1);
+
+  if (name == "__assertfail" && !arguments.empty() && !arguments[0]->empty()) {
+    emit(Op::AssertFailed, 0, {get(arguments[0]->begin()->second)});
+    return;
+  }
+  const auto found = module_.functions.find(name);
+  if (found == module_.functions.end()) unsupported("a function pointer or virtual call");
+  const Function& callee = found->second;
+  if (callee.scopes.empty())
+    unsupported(fmt::format("the function '{}'", name == "vprintf" ? "printf" : name));
+  if (arguments.size() != callee.parameters.size() || results.size() > callee.results.size()) unsupported();
+  int depth = 0;
+  for (const Frame* frame = frame_; frame != nullptr; frame = frame->caller) {
+    if (frame->function == &callee) unsupported("recursion");
+    if (++depth > kDeepestCall) unsupported(fmt::format("calls nested more than {} deep", kDeepestCall));
+  }
+
+  Frame frame{.function = &callee, .caller = frame_, .after = draft_.add_block(), .call_line = line()};
+  for (std::size_t i = 0; i < arguments.size(); ++i) frame.parameters[&callee.parameters[i]] = arguments[i];
+  for (std::size_t i = 0; i < results.size(); ++i) frame.parameters[&callee.results[i]] = results[i];
+  lower_function(frame);
+  block_ = frame.after;
+}
+
+Draft lower(const Module& module, const std::string& entry) {
+  const auto found = module.functions.find(entry);
+  if (found == module.functions.end() || !found->second.is_kernel || found->second.scopes.empty()) {
+    throw CompileError(
+        fmt::format("'{}' is not a kernel. Name a __global__ function that has a body.", entry));
+  }
+  return Lowering(module, found->second).finish();
+}
+
+}  // namespace outspan::ptx

@@ -1,0 +1,136 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "ptx/passes.hpp"
+
+namespace outspan::ptx {
+namespace {
+
+/// What a value points into.
+struct Origin {
+  enum class Kind : std::uint8_t { Undecided, Number, Pointer, Anything };
+  Kind kind = Kind::Undecided;
+  Space space = Space::Unknown;
+  std::uint32_t parameter = 0;
+  bool operator==(const Origin&) const = default;
+};
+
+constexpr Origin kNumber{Origin::Kind::Number}, kAnything{Origin::Kind::Anything};
+
+Origin either(Origin a, Origin b) {
+  if (a.kind == Origin::Kind::Undecided || a == b) return b;
+  return b.kind == Origin::Kind::Undecided ? a : kAnything;
+}
+
+class Tracer {
+public:
+  Tracer(const Program& program, const std::vector<bool>& is_pointer)
+      : program_(program), is_pointer_(is_pointer), origins_(program.values.size()) {
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (const auto id : program.values.ids()) {
+        const auto origin = either(origins_[id], derive(program[id]));
+        changed |= std::exchange(origins_[id], origin) != origin;
+      }
+    }
+  }
+
+  Origin operator[](ValueId id) const { return origins_[id]; }
+
+private:
+  Origin of_parameter(const Value& value) const {
+    for (std::uint32_t i = 0; i < is_pointer_.size() && i < program_.parameters.size(); ++i) {
+      if (is_pointer_[i] && program_.parameters[i].offset == value.immediate) {
+        return {Origin::Kind::Pointer, Space::Argument, i};
+      }
+    }
+    return kNumber;
+  }
+
+  Origin derive(const Value& value) const {
+    if (value.bits != 64) return kNumber;
+    const auto operand = [&](std::size_t index) { return origins_[value.operands[index]]; };
+    switch (value.op) {
+      case Op::Parameter: return of_parameter(value);
+      case Op::SpaceBase: return {Origin::Kind::Pointer, static_cast<Space>(value.immediate)};
+      case Op::Select: return either(operand(1), operand(2));
+      case Op::Phi: {
+        Origin origin;
+        for (const auto id : value.operands) origin = either(origin, origins_[id]);
+        return origin;
+      }
+      case Op::Add:
+        if (operand(0) == kNumber) return operand(1);
+        return operand(1) == kNumber ? operand(0) : kAnything;
+      case Op::Sub:
+        if (operand(1) == kNumber) return operand(0);
+        return operand(0) == operand(1) && operand(0) != kAnything ? kNumber : kAnything;
+      case Op::And:  // Rounding an address down keeps it a pointer; taking its low bits does not.
+        if (const auto mask = program_.constant(value.operands[1]))
+          return *mask >> 32 == 0 ? kNumber : operand(0);
+        [[fallthrough]];
+      default:
+        return accesses_memory(value.op) ||
+                       std::ranges::all_of(value.operands,
+                                           [&](ValueId id) { return origins_[id] == kNumber; })
+                   ? kNumber
+                   : kAnything;
+    }
+  }
+
+  const Program& program_;
+  const std::vector<bool>& is_pointer_;
+  IdVector<ValueId, Origin> origins_;
+};
+
+/// Shared and local memory are addressed by offset, which is the low half of a generic address.
+void address_by_offset(Program& program, ValueId access) {
+  const auto block = program[access].block;
+  const auto offset = program.values.add({.op = Op::Truncate,
+                                          .bits = 32,
+                                          .operands = {program[access].operands[0]},
+                                          .block = block,
+                                          .line = program[access].line});
+  auto& body = program.blocks[block].body;
+  body.insert(std::ranges::find(body, access), offset);
+  program.values[access].operands[0] = offset;
+}
+
+/// sinf and its kin reduce a huge argument in a local array, beside a loop that reads the bits of 2/pi.
+void mark_trigonometric_scratch(Program& program) {
+  for (const auto& table : program.sites) {
+    if (!table.reads_two_over_pi) continue;
+    const auto& load = program[table.value];
+    const auto loop = program.blocks[load.block].loop;
+    for (auto& site : program.sites) {
+      const auto& access = program[site.value];
+      site.is_library_scratch |= loop != kNoLoop && site.space == Space::Local && access.line == load.line &&
+                                 program.precedes(program.loops[loop].header, access.block);
+    }
+  }
+}
+
+}  // namespace
+
+void trace_origins(Program& program, const std::vector<bool>& is_pointer) {
+  const Tracer origins(program, is_pointer);
+  mark_trigonometric_scratch(program);
+  for (auto& site : program.sites) {
+    const auto origin = origins[program[site.value].operands[0]];
+    if (site.space == Space::Unknown && origin.kind == Origin::Kind::Pointer) {
+      site.space = origin.space;
+      site.parameter = origin.parameter;
+      if (site.space == Space::Shared || site.space == Space::Local) address_by_offset(program, site.value);
+    }
+    if (site.writes && (site.space == Space::Constant || site.space == Space::Parameter)) {
+      throw CompileError(fmt::format(
+          "Line {} writes a __device__ variable, which Outspan cannot run. Pass an array for it instead.",
+          program[site.value].line));
+    }
+  }
+  simplify(program);
+}
+
+}  // namespace outspan::ptx

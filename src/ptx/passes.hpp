@@ -1,0 +1,23 @@
+#pragma once
+#include "ptx/draft.hpp"
+
+/// The stages of build_program, in order.
+namespace outspan::ptx {
+
+/// Inlines every call and expresses each instruction in the operations of Op.
+Draft lower(const Module& module, const std::string& entry);
+
+/// Gives the control flow the shape that Block and Loop describe, and drops unreachable blocks.
+void structure(Draft& draft);
+
+/// Connects each read of a register to its writes.
+Program resolve_registers(Draft draft);
+
+/// Folds constants, drops what has no effect, and numbers the values so that only a phi's operands
+/// can come after their user.
+void simplify(Program& program);
+
+/// Finds the argument or space behind each generic address.
+void trace_origins(Program& program, const std::vector<bool>& is_pointer);
+
+}  // namespace outspan::ptx
