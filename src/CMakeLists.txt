@@ -9,6 +9,7 @@ outspan_layer(base fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(outspan_base PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(outspan_base PUBLIC OUTSPAN_VERSION="${PROJECT_VERSION}")
 
+outspan_layer(files outspan_base)
 outspan_layer(ptx outspan_base)
 
 outspan_layer(compile outspan_ptx)
@@ -18,6 +19,14 @@ target_compile_definitions(outspan_compile PRIVATE
 
 outspan_layer(footprint outspan_ptx)
 outspan_layer(plan outspan_footprint)
+
+outspan_layer(wire outspan_plan outspan_files "${SODIUM_LIBRARY}")
+target_include_directories(outspan_wire SYSTEM PRIVATE "${CEREAL_INCLUDE}" "${SODIUM_INCLUDE}")
+
+outspan_layer(window outspan_base)
+target_include_directories(outspan_window SYSTEM PRIVATE "${UCX_INCLUDE}")
+target_compile_definitions(outspan_window PRIVATE OUTSPAN_UCX_LIBRARY="${UCX_LIBRARY}")
+
 outspan_layer(device outspan_ptx)
 
 file(GLOB sources CONFIGURE_DEPENDS device/cpu/*.cpp)
@@ -25,3 +34,20 @@ add_library(outspan_cpu MODULE ${sources})
 target_include_directories(outspan_cpu SYSTEM PRIVATE "${LLVM_C_INCLUDE}")
 target_link_libraries(outspan_cpu PRIVATE outspan_device "${LLVM_LIBRARY}")
 set_source_files_properties(device/cpu/slow_arithmetic.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
+
+outspan_layer(worker outspan_device outspan_wire outspan_window)
+outspan_layer(cluster outspan_wire outspan_window)
+outspan_layer(controller outspan_cluster outspan_compile)
+
+file(GLOB sources CONFIGURE_DEPENDS api/*.cpp)
+add_library(outspan SHARED ${sources})
+target_include_directories(outspan PUBLIC "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(outspan PRIVATE outspan_controller)
+target_link_options(outspan PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map")
+
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(outspan_program ${sources})
+set_target_properties(outspan_program PROPERTIES OUTPUT_NAME outspan)
+target_include_directories(outspan_program SYSTEM PRIVATE "${CLI11_INCLUDE}")
+target_link_libraries(outspan_program PRIVATE outspan outspan_controller outspan_worker PNG::PNG)
+set_source_files_properties(cli/demo.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -1,6 +1,6 @@
 #include "base/pages.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -51,6 +51,8 @@ void Pages::back_with(int flags, int descriptor, std::uint64_t offset) const {
   if (size_ >= kHugePageBytes) madvise(data_, size_, MADV_HUGEPAGE);
   madvise(data_, size_, MADV_DONTDUMP);
 }
+
+void Pages::prepare(ByteRange) const {}
 
 Pages Pages::anonymous(std::uint64_t bytes) {
   auto pages = reserve(bytes);

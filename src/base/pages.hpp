@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/region.hpp"
+
 namespace outspan {
 
 inline constexpr std::uint64_t kPageBytes = 4 << 10, kHugePageBytes = 2 << 20;
@@ -19,6 +21,9 @@ public:
   static Pages anonymous(std::uint64_t bytes);
   /// Part of a file, shared with all who map it.
   static Pages of_file(int descriptor, std::uint64_t offset, std::uint64_t bytes);
+
+  /// A hint that all of `range` is about to be used. Huge pages then back it, where the system has them.
+  void prepare(ByteRange range) const;
 
   std::byte* data() const { return data_; }
   std::uint64_t size() const { return size_; }

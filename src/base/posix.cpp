@@ -100,6 +100,13 @@ unsigned usable_cores() {
   return static_cast<unsigned>(std::max(cores, 1L));
 }
 
+std::vector<int> open_descriptors() {
+  std::vector<int> descriptors;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
+    descriptors.push_back(std::stoi(entry.path().filename()));
+  return descriptors;
+}
+
 std::uint64_t usable_memory() {
   auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   for (const auto& folder : cgroup_folders()) {

@@ -71,5 +71,9 @@ unsigned usable_cores();
 
 /// The memory that this process may use, by the machine's size and the cgroup limit.
 std::uint64_t usable_memory();
+/// What arrays may take of it, unless the user says otherwise.
+inline std::uint64_t default_host_bytes() { return usable_memory() / 10 * 9; }
+
+std::vector<int> open_descriptors();
 
 }  // namespace outspan

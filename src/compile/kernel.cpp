@@ -1,7 +1,7 @@
 #include "compile/kernel.hpp"
 
 #include <cxxabi.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <memory>
 

@@ -1,6 +1,6 @@
 #include "device/device.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/posix.hpp"
 

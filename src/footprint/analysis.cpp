@@ -1,5 +1,5 @@
 // Models each site of a launch, and finds what keeps the launch whole.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // Answers for one piece; analysis.cpp prepares them for the launch.
 #include "footprint/footprints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

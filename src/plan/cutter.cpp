@@ -1,6 +1,6 @@
 #include "plan/cutter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "plan/planner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -52,9 +52,9 @@ void Planner::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, 
 
 Operation Planner::free_array(ArrayId array) {
   residency_.free_array(array);
-  budget_.release(array);
   auto operation = conclude({{array, {.writes = ByteRange{0, kLargestArray}}}});
   conclusions_.erase(array);
+  being_freed_[operation.steps.back().id] = array;
   return {std::move(operation.steps), {}};
 }
 
@@ -209,6 +209,11 @@ Operation Planner::conclude(Effects effects, std::vector<StepList::Access> acces
     accesses.push_back({conclusions_[array], footprint.writes, true});
   }
   return {steps_.conclude(accesses), std::move(effects)};
+}
+
+void Planner::finish(StepId step) {
+  steps_.finish(step);
+  if (const auto freed = being_freed_.extract(step)) budget_.release(freed.mapped());
 }
 
 std::map<ArrayId, Region> Planner::lose(WorkerId worker) {

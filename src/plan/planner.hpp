@@ -40,7 +40,9 @@ public:
   /// The two ranges do not overlap.
   [[nodiscard]] Operation copy(ArrayId target, std::uint64_t target_offset, ArrayId source, ByteRange range);
 
-  void finish(StepId step) { steps_.finish(step); }
+  void finish(StepId step);
+  /// Whether a freed array still counts against host memory, because its steps have not finished.
+  bool is_freeing() const { return !being_freed_.empty(); }
   /// No later step needs the worker. Returns the bytes that only it had.
   std::map<ArrayId, Region> lose(WorkerId worker);
 
@@ -67,6 +69,7 @@ private:
   Residency residency_;
   std::map<KernelId, KernelState> kernels_;
   std::map<ArrayId, AccessHistory> conclusions_;
+  std::map<StepId, ArrayId> being_freed_;
 };
 
 }  // namespace outspan

@@ -1,5 +1,5 @@
 // What the names in operands stand for: registers, special registers and variables.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

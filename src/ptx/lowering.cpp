@@ -1,7 +1,7 @@
 // Control flow and calls.
 #include "ptx/lowering.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The plug-in's entry point, and its queues.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

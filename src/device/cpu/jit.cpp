@@ -1,6 +1,6 @@
 #include "device/cpu/jit.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <llvm-c/Analysis.h>
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/Target.h>

@@ -1,0 +1,31 @@
+"""Runs unmodified CUDA kernels on data larger than the device."""
+
+from outspan import _native
+from outspan._array import Array
+from outspan._context import Context, connect
+from outspan._errors import (
+    ArgumentError,
+    CapacityError,
+    CompileError,
+    Error,
+    KernelError,
+    WorkerError,
+)
+from outspan._kernel import Explanation, Kernel, Launcher
+
+__version__: str = _native.version
+
+__all__ = [
+    "ArgumentError",
+    "Array",
+    "CapacityError",
+    "CompileError",
+    "Context",
+    "Error",
+    "Explanation",
+    "Kernel",
+    "KernelError",
+    "Launcher",
+    "WorkerError",
+    "connect",
+]

@@ -1,0 +1,121 @@
+"""Contexts: a controller and its workers."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from outspan import _convert, _native
+from outspan._array import Array
+from outspan._errors import ArgumentError
+from outspan._kernel import Kernel
+
+
+class Context:
+    """Makes arrays and kernels. As a `with` block it closes itself."""
+
+    def __init__(self, handle: _native.Context) -> None:
+        self._handle = handle
+
+    def __enter__(self) -> "Context":
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
+        if error_type is None:
+            self.close()
+        else:
+            self._handle.abandon()
+
+    def buildkernel(
+        self,
+        source: str,
+        name: str,
+        signature: str | None = None,
+        *,
+        options: Iterable[str] = (),
+        headers: Mapping[str, str] | None = None,
+    ) -> Kernel:
+        """Compiles CUDA C++. `name` may be plain, `ns::k` or `k<float, 4>`.
+
+        `options` go to NVRTC, and `headers` maps the names in `#include` to their text. Parameter types
+        come from the kernel; a signature such as "pointer, sint32" is only checked against them.
+        """
+        if isinstance(options, str) or not isinstance(options, Iterable):
+            raise ArgumentError("`options` is not a list. Give one such as ['-DN=4'].")
+        if not isinstance(headers, Mapping | None):
+            raise ArgumentError("`headers` is not a dict. Give one from each header's name to its text.")
+        text = _convert.text
+        handle = self._handle.buildkernel(
+            text(source, "The source"),
+            text(name, "The kernel's name"),
+            None if signature is None else text(signature, "The signature"),
+            [text(option, "An option") for option in options],
+            {text(key, "A header's name"): text(body, "A header") for key, body in (headers or {}).items()},
+        )
+        return Kernel(handle, name)
+
+    def zeros(self, shape: _convert.Sizes, dtype: DTypeLike = np.float64) -> Array:
+        """Takes constant time at any size."""
+        return Array(self._handle.zeros(_convert.descr(dtype), _convert.extents(shape)))
+
+    def DeviceArray(self, element_type: str, *shape: int) -> Array:  # noqa: N802
+        """`zeros` with the name of a C type, as in GrCUDA: `DeviceArray("float", rows, columns)`."""
+        if not shape:
+            raise ArgumentError("A DeviceArray has no size. Give one after the type.")
+        return Array(self._handle.zeros(_convert.text(element_type, "The type"), _convert.extents(shape)))
+
+    def array(self, values: object, dtype: DTypeLike | None = None) -> Array:
+        """A copy of any array-like."""
+        keeps_type = isinstance(values, Array) and (dtype is None or values.dtype == dtype)
+        source = values if isinstance(values, Array) and keeps_type else _convert.elements(values, dtype)
+        result = self.zeros(source.shape, source.dtype)
+        result[...] = source
+        return result
+
+    def load(
+        self,
+        path: _convert.Path,
+        *,
+        dtype: DTypeLike | None = None,
+        shape: _convert.Sizes | None = None,
+        offset: int = 0,
+    ) -> Array:
+        """A .npy file, or a raw one when `dtype` is given. It is read when needed, and never modified."""
+        handle = self._handle.load(
+            _convert.path(path),
+            None if dtype is None else _convert.descr(dtype),
+            None if shape is None else _convert.extents(shape),
+            _convert.integer(offset, "The offset", 0),
+        )
+        return Array(handle)
+
+    def sync(self) -> None:
+        """Waits for all launches, and raises the earliest failure that nobody has seen yet."""
+        self._handle.sync()
+
+    def close(self) -> None:
+        """Like `sync`, but gives up on work that stalls for three seconds. Then it ends the context."""
+        self._handle.close()
+
+    def stats(self) -> dict[str, Any]:
+        """Waits for all launches, and returns counts from the context's start."""
+        counts: dict[str, Any] = json.loads(self._handle.stats())
+        return counts
+
+
+def connect(**options: object) -> Context:
+    """Starts or calls workers, and returns their context.
+
+    The main options are `workers` (a count, or "host:port, host:port"), `device_memory`, `host_memory`,
+    `threads` and `token_file`. One that is missing or None is read from the variable OUTSPAN_<NAME>.
+    """
+    return Context(_native.connect({name: _setting(value) for name, value in options.items() if value is not None}))
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, os.PathLike | bytes):
+        value = os.fsdecode(value)
+    return _convert.text(", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value), "An option")

@@ -1,0 +1,88 @@
+"""Turns Python and NumPy values into what the C API takes, or into an ArgumentError."""
+
+import ast
+import functools
+import operator
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import DTypeLike, NDArray
+
+from outspan._errors import ArgumentError
+
+Sizes: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+Path: TypeAlias = str | bytes | os.PathLike[str]
+
+_INT64 = range(-(2**63), 2**63)
+
+
+def integer(value: Any, what: str, lowest: int = _INT64.start) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ArgumentError(f"{what} cannot be {value!r}. Give an integer.") from None
+    if number < lowest or number not in _INT64:
+        cure = "Give one that is not negative" if number < 0 else "Give a smaller one"
+        raise ArgumentError(f"{what} cannot be {number}. {cure}.")
+    return number
+
+
+def integers(values: Sizes, what: str, lowest: int = _INT64.start) -> list[int]:
+    is_scalar = not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0
+    items: Any = [values] if is_scalar else values
+    return [integer(item, what, lowest) for item in items]
+
+
+def extents(shape: Sizes) -> list[int]:
+    return integers(shape, "An array's extent", 0)
+
+
+def text(value: object, what: str) -> str:
+    """Bytes and lone surrogates, as in the comments of old sources, become question marks."""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if not isinstance(value, str):
+        raise ArgumentError(f"{what} cannot be of type {type(value).__name__}. Give a string.")
+    return value.encode(errors="replace").decode()
+
+
+def path(value: Path) -> bytes:
+    try:
+        return os.fsencode(value)
+    except (TypeError, UnicodeError):
+        raise ArgumentError(f"{value!r} is not a path. Give a string or a pathlib.Path.") from None
+
+
+def descr(dtype: DTypeLike) -> str:
+    try:
+        known = np.dtype(dtype)
+    except (TypeError, ValueError, SyntaxError):
+        raise ArgumentError(f"{dtype!r} is not a dtype. Give one such as numpy.float32.") from None
+    if known.subdtype is not None:
+        raise ArgumentError(f"The dtype {known} has a shape. Add that to the array's shape instead.")
+    return str(npy.dtype_to_descr(known))
+
+
+@functools.lru_cache(maxsize=256)
+def dtype_of(description: str) -> np.dtype[Any]:
+    try:
+        return npy.descr_to_dtype(ast.literal_eval(description) if description[0] == "[" else description)
+    except (TypeError, ValueError, SyntaxError):
+        raise ArgumentError(f"NumPy does not know the dtype {description}. Write the file again.") from None
+
+
+def elements(values: object, dtype: DTypeLike | None) -> NDArray[Any]:
+    """`values` as a NumPy array in this machine's byte order."""
+    try:
+        array = np.asarray(values, dtype)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ArgumentError(f"The values do not make an array: {error}. Check their types and range.") from None
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def raw(array: NDArray[Any]) -> NDArray[np.uint8]:
+    """The bytes of `array` in C order; its own memory if it is contiguous."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)

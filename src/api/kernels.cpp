@@ -1,0 +1,68 @@
+#include "api/door.hpp"
+#include "controller/kernel.hpp"
+
+using namespace outspan;
+using namespace outspan::api;
+
+struct outspan_kernel : Kernel {
+  using Kernel::Kernel;
+};
+
+namespace {
+
+Geometry geometry_of(const outspan_geometry* pointer) {
+  const auto& given = required(pointer, "geometry");
+  return {std::to_array(given.grid), std::to_array(given.block), given.shared_bytes};
+}
+
+decltype(Argument::value) value_of(const outspan_argument& given) {
+  switch (given.kind) {
+    case OUTSPAN_ARRAY:
+      if (given.value.array == nullptr) return Argument::Null{};
+      return &given.value.array->array;
+    case OUTSPAN_SIGNED: return Argument::Integer{given.value.signed_integer};
+    case OUTSPAN_UNSIGNED: return Argument::Integer{given.value.unsigned_integer};
+    case OUTSPAN_REAL: return given.value.real;
+    case OUTSPAN_STRUCT: return {};
+  }
+  throw ArgumentError("An argument has an unknown kind. Use an outspan_argument_kind.");
+}
+
+std::vector<Argument> arguments_of(const outspan_argument* first, std::size_t count) {
+  std::vector<Argument> arguments;
+  for (const auto& given : required(first, count, "arguments"))
+    arguments.push_back({value_of(given), required(static_cast<const std::byte*>(given.data), given.bytes, "data")});
+  return arguments;
+}
+
+}  // namespace
+
+outspan_status outspan_buildkernel(outspan_context* context, const outspan_source* source, const char* name,
+                                   const char* signature, outspan_kernel** kernel) {
+  return guarded([&] {
+    auto& result = required(kernel, "kernel");
+    const auto& given = required(source, "source");
+    Source input{.text = text(given.text, "text"), .headers = map_of(given.headers, given.header_count, "headers")};
+    for (const auto* option : required(given.options, given.option_count, "options"))
+      input.options.push_back(text(option, "option"));
+    result = new outspan_kernel(required(context, "context").context, input, text(name, "name"),
+                                signature == nullptr ? std::nullopt : std::optional<std::string>(signature));
+  });
+}
+
+outspan_status outspan_launch(outspan_kernel* kernel, const outspan_geometry* geometry,
+                              const outspan_argument* arguments, size_t count) {
+  return guarded([&] { required(kernel, "kernel").launch(geometry_of(geometry), arguments_of(arguments, count)); });
+}
+
+outspan_status outspan_explain(outspan_kernel* kernel, const outspan_geometry* geometry,
+                               const outspan_argument* arguments, size_t count, uint64_t* pieces, char** reason,
+                               char** table) {
+  return guarded([&] {
+    auto results = std::tie(required(pieces, "pieces"), required(reason, "reason"), required(table, "table"));
+    const auto explanation = required(kernel, "kernel").explain(geometry_of(geometry), arguments_of(arguments, count));
+    results = std::tuple(explanation.pieces, owned_copy(explanation.reason), owned_copy(explanation.table));
+  });
+}
+
+void outspan_kernel_release(outspan_kernel* kernel) { delete kernel; }

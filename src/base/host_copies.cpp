@@ -1,0 +1,30 @@
+#include "base/host_copies.hpp"
+
+#include <cstring>
+
+#include "base/pages.hpp"
+
+namespace outspan {
+
+void fill_with_pattern(std::span<std::byte> target, std::span<const std::byte> pattern, std::uint64_t phase) {
+  constexpr std::size_t kCached = 16 << 10;
+  auto done = std::min(target.size(), pattern.size());
+  for (std::size_t i = 0; i < done; ++i) target[i] = pattern[(phase + i) % pattern.size()];
+  for (auto run = done; done < target.size();) {
+    const auto count = std::min(run, target.size() - done);
+    std::memcpy(target.data() + done, target.data(), count);
+    done += count;
+    if (run < kCached) run = done;
+  }
+}
+
+std::vector<ByteRange> in_chunks(const std::vector<ByteRange>& ranges) {
+  std::vector<ByteRange> chunks;
+  for (auto rest : ranges) {
+    for (; !rest.empty(); rest.begin = chunks.back().end)
+      chunks.push_back({rest.begin, std::min(rest.end, round_up(rest.begin + 1, kHugePageBytes))});
+  }
+  return chunks;
+}
+
+}  // namespace outspan

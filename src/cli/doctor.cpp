@@ -1,0 +1,77 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <sstream>
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/trial.hpp"
+#include "compile/nvrtc.hpp"
+#include "device/device.hpp"
+#include "window/transport.hpp"
+#include "wire/token.hpp"
+
+namespace outspan::cli {
+namespace {
+
+std::string describe_machine() {
+  return fmt::format("{} cores and {} of memory are usable", usable_cores(), format_bytes(usable_memory()));
+}
+
+std::string describe_driver() {
+  std::optional<SharedLibrary> driver;
+  try {
+    driver.emplace(std::vector<std::string>{"libcuda.so.1"});
+  } catch (const std::runtime_error&) {
+    return "none found, so no GPUs; kernels run on the CPU";
+  }
+  int version = 0, gpus = 0;
+  driver->function<int(int*)>("cuDriverGetVersion")(&version);
+  if (driver->function<int(unsigned)>("cuInit")(0) == 0) driver->function<int(int*)>("cuDeviceGetCount")(&gpus);
+  return fmt::format("{}.{} with {} GPUs; this version of Outspan runs kernels on the CPU", version / 1000,
+                     version % 1000 / 10, gpus);
+}
+
+std::string describe_slurm() {
+  if (const auto job = environment_variable("SLURM_JOB_ID"))
+    return fmt::format("job {} on {}", *job, environment_variable("SLURM_JOB_NODELIST").value_or("unknown nodes"));
+  std::istringstream folders(environment_variable("PATH").value_or(""));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (access((folder + "/srun").c_str(), X_OK) == 0) return folder + "/srun, outside an allocation";
+  }
+  return "none found, and none needed";
+}
+
+std::string describe_token() {
+  const auto given = environment_variable("OUTSPAN_TOKEN_FILE");
+  if (std::error_code ignored; !given && !std::filesystem::exists(wire::Token::default_file(), ignored))
+    return wire::Token::default_file().string() + " will be made when a remote worker needs it";
+  return wire::Token::read(given).file;
+}
+
+}  // namespace
+
+int doctor() {
+  const std::vector<std::pair<const char*, std::string (*)()>> checks{
+      {"Outspan", [] { return fmt::format("{} ({})", OUTSPAN_VERSION, installation_root().string()); }},
+      {"Machine", describe_machine},
+      {"NVRTC", describe_nvrtc},
+      {"CPU device", [] { return device::open_cpu_device(usable_cores())->name(); }},
+      {"CUDA driver", describe_driver},
+      {"UCX", window::describe_ucx},
+      {"Slurm", describe_slurm},
+      {"Token", describe_token},
+      {"Trial run", run_trial}};
+  int status = 0;
+  for (const auto& [subject, check] : checks) {
+    try {
+      fmt::print("{:<13}{}\n", subject, check());
+    } catch (const std::exception& error) {
+      fmt::print("{:<13}PROBLEM: {}\n", subject, error.what());
+      status = 1;
+    }
+  }
+  return status;
+}
+
+}  // namespace outspan::cli

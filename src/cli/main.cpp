@@ -1,0 +1,83 @@
+#include <outspan/outspan.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/commands.hpp"
+
+namespace {
+
+using namespace outspan::cli;
+
+constexpr int kFailure = 1, kWrongUsage = 2;
+
+void add_settings(CLI::App& command, Settings& settings, const std::vector<std::string>& names) {
+  static const Settings help{{"workers", "How many local workers, or HOST:PORT,HOST:PORT"},
+                             {"device", "auto, cpu or cuda"},
+                             {"device_memory", "A cap for each device, such as 512MiB"},
+                             {"host_memory", "A cap for the array data in host memory"},
+                             {"spill_dir", "A folder for data beyond host memory"},
+                             {"threads", "CPU threads for each worker"},
+                             {"token_file", "The file with the cluster's shared secret"},
+                             {"transport", "How data moves: ucx"}};
+  for (const auto& name : names) {
+    auto flag = "--" + name;
+    std::ranges::replace(flag, '_', '-');
+    command.add_option_function<std::string>(
+        flag, [&settings, name](const std::string& value) { settings[name] = value; }, help.at(name));
+  }
+}
+
+int run(int count, char** arguments) {
+  // A local worker starts with every context, so it skips the parser.
+  if (count == 3 && arguments[1] == std::string("worker") && arguments[2] == std::string("--for-parent"))
+    return serve_parent();
+
+  CLI::App program("Runs unmodified CUDA kernels on data larger than the device.", "outspan");
+  program.set_version_flag("--version", std::string("outspan ") + outspan_version());
+  program.require_subcommand(1);
+  Settings settings;
+
+  DemoRequest plate;
+  auto& show = *program.add_subcommand("demo", "Spread heat on a plate eight times the device's memory, and check it");
+  show.add_option("--side", plate.side, "The plate's width and height")->check(CLI::Range(512, 32768))->capture_default_str();
+  show.add_option("--steps", plate.steps, "Time steps")->check(CLI::Range(1, 1000000))->capture_default_str();
+  show.add_option("--picture", plate.picture, "The PNG file to write")->capture_default_str();
+
+  auto& examine = *program.add_subcommand("doctor", "Show what was found, what is missing, and what to do");
+
+  ExplainRequest launch;
+  auto& tell = *program.add_subcommand("explain", "Show how a launch would be split, without running it");
+  tell.add_option("FILE", launch.file, "CUDA source")->required();
+  tell.add_option("KERNEL", launch.kernel, "The kernel's name")->required();
+  tell.add_option("ARG", launch.arguments, "A number, null, or an array such as float[1000000]");
+  tell.add_option("--grid", launch.grid, "Blocks: X, X,Y or X,Y,Z")->required();
+  tell.add_option("--block", launch.block, "Threads in a block, likewise")->required();
+  tell.add_option("--shared", launch.shared_bytes, "Bytes of dynamic shared memory");
+  add_settings(tell, settings, {"workers", "device", "device_memory", "token_file"});
+
+  std::string address;
+  auto& work = *program.add_subcommand("worker", "Serve contexts over TCP, one after another, to holders of the token");
+  work.add_option("ADDRESS", address, "[HOST:]PORT to listen on: loopback unless a host is given; port 0 picks one")->required();
+  add_settings(work, settings, {"device", "device_memory", "host_memory", "spill_dir", "threads", "token_file", "transport"});
+
+  try {
+    program.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  if (show.parsed()) return demo(plate);
+  if (examine.parsed()) return doctor();
+  return tell.parsed() ? explain(launch, settings) : serve(address, settings, arguments);
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  try {
+    return run(count, arguments);
+  } catch (const std::exception& error) {
+    std::cerr << "outspan: " << error.what() << '\n';
+    return dynamic_cast<const UsageError*>(&error) != nullptr ? kWrongUsage : kFailure;
+  }
+}

@@ -1,0 +1,41 @@
+#pragma once
+#include "cluster/child_process.hpp"
+#include "window/shared_memory.hpp"
+#include "window/transport.hpp"
+#include "wire/messages.hpp"
+#include "wire/tcp.hpp"
+
+namespace outspan::cluster {
+
+/// A worker that has joined a context.
+struct Member {
+  std::string name;
+  std::unique_ptr<wire::Channel> channel;
+  std::unique_ptr<ChildProcess> process;  ///< If the controller started it.
+  wire::Welcome welcome;
+};
+
+/// A context's workers.
+class Crew {
+public:
+  /// Both throw WorkerError or Interrupted, and then leave nothing running.
+  static Crew start(unsigned count, const wire::WorkerLimits& limits, const window::SharedMemory& memory);
+  static Crew call(const std::vector<wire::Address>& addresses, const wire::WorkerLimits& limits,
+                   const std::optional<std::filesystem::path>& token_file);
+
+  Crew(Crew&&) = default;
+  Crew& operator=(Crew&&) = delete;
+  ~Crew() { dismiss(); }
+
+  /// Ends the local workers, and waits briefly until the others are free for another context.
+  void dismiss() noexcept;
+
+  IdVector<WorkerId, Member> members;
+  /// Where the controller meets remote workers; none if they are local.
+  window::Interface interface;
+
+private:
+  Crew() = default;
+};
+
+}  // namespace outspan::cluster

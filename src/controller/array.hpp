@@ -1,0 +1,64 @@
+#pragma once
+#include "controller/context.hpp"
+#include "controller/view.hpp"
+
+namespace outspan {
+
+/// A view of an array in a context. Copies are the same view; the array lives until it is freed or its last
+/// view goes. Every call takes effect in program order with launches.
+class Array {
+public:
+  /// Takes constant time at any size.
+  static Array zeros(std::shared_ptr<Context> context, Dtype dtype, Shape shape);
+  /// A .npy file, or a raw one if there is a dtype. Bytes are read when they are first needed.
+  static Array load(std::shared_ptr<Context> context, const std::filesystem::path& path, std::optional<Dtype> dtype,
+                    std::optional<Shape> shape, std::uint64_t offset);
+
+  const View& view() const { return view_; }
+  /// `view` is derived from this one.
+  Array with(View view) const;
+
+  /// Elements are in C order, and the span must have the view's size.
+  void read(std::span<std::byte> elements) const;
+  void write(std::span<const std::byte> elements) const;
+  void fill(const Bytes& element) const;
+  /// `source` has the same dtype and shape, and may overlap this view.
+  void assign(const Array& source) const;
+  Array copy() const;
+  void save(const std::filesystem::path& path) const;
+  /// Frees the whole array. Doing so twice is harmless.
+  void free() const noexcept { storage_->free(); }
+
+  const std::shared_ptr<Context>& context() const { return storage_->context; }
+  ArrayId id() const { return storage_->id; }
+  std::uint64_t base() const { return storage_->base; }
+  /// Throws ArgumentError. Inside a Context::Plan, the answer holds until the plan is done.
+  void require_alive() const;
+
+private:
+  struct Storage {
+    Storage(std::shared_ptr<Context> owner, std::uint64_t bytes, FileSource source);
+    Storage(const Storage&) = delete;
+    Storage& operator=(const Storage&) = delete;
+    ~Storage() { free(); }
+    void free() noexcept;
+
+    std::shared_ptr<Context> context;
+    ArrayId id{};
+    std::uint64_t base = 0;
+    std::atomic<bool> is_freed = false;
+  };
+
+  Array(std::shared_ptr<Storage> storage, View view) : storage_(std::move(storage)), view_(std::move(view)) {}
+  void require_size(std::uint64_t bytes) const;
+  void visit(const ArrayFootprint& footprint, const Context::Visit& visit) const;
+  /// Gives `consume` the elements' bytes in order, a bounded run at a time.
+  void stream(const std::function<void(std::span<const std::byte>)>& consume) const;
+  /// Writes `source` over the view, over and over if it is shorter.
+  void scatter(std::span<const std::byte> source) const;
+
+  std::shared_ptr<Storage> storage_;
+  View view_;
+};
+
+}  // namespace outspan

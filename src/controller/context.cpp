@@ -1,0 +1,265 @@
+#include "controller/context.hpp"
+
+#include <unistd.h>
+
+#include "base/interrupt.hpp"
+
+namespace outspan {
+namespace {
+
+/// Beyond this the program waits, so that any number of launches run in constant memory.
+constexpr std::size_t kMostUnfinishedSteps = 1 << 13;
+/// How long `close` waits without any step finishing.
+constexpr std::chrono::seconds kStallTime{3};
+
+cluster::Crew gather_crew(const Options& options, const HomeMemory& home) {
+  if (!options.remote_workers.empty())
+    return cluster::Crew::call(options.remote_workers, options.limits, options.token_file);
+  auto limits = options.limits;
+  if (limits.threads == 0) limits.threads = std::max(usable_cores() / options.local_workers, 1U);
+  return cluster::Crew::start(options.local_workers, limits, home.shared());
+}
+
+Cluster describe_cluster(const Options& options, const cluster::Crew& crew) {
+  Cluster cluster{.controller_bytes = options.limits.host_bytes, .poisons_pools = options.poisons_pools};
+  if (options.limits.host_bytes == kUnlimited) cluster.machine_bytes = default_host_bytes();
+  for (const auto& member : crew.members) {
+    const auto& limits = member.welcome.limits;
+    cluster.workers.push_back({member.name, limits.device_bytes, limits.host_bytes, member.process != nullptr});
+  }
+  return cluster;
+}
+
+[[noreturn]] void refuse_closed() { throw ArgumentError("The context is closed. Connect again."); }
+
+}  // namespace
+
+std::shared_ptr<Context> Context::connect(const Options& options) {
+  // In a forked process the threads are missing, and the workers are not its own to end.
+  return {new Context(options), [](Context* context) {
+            if (!context->is_inherited()) delete context;
+          }};
+}
+
+Context::Context(const Options& options)
+    : process_(getpid()),
+      crew_(gather_crew(options, *home_)),
+      planner_(describe_cluster(options, crew_)),
+      dispatcher_(planner_, ledger_, *home_, crew_,
+                  {.report_later =
+                       [this](const wire::Report& report) {
+                         const Lock lock(mutex_);
+                         if (is_closed_) return;
+                         dispatcher_.report(kController, report);
+                         advance();
+                       },
+                   .flush_later = [this] { doorbell_.ring(); }}) {
+  if (crew_.interface) home_->open_to(crew_.interface);
+  listener_ = std::thread([this] { listen(); });
+}
+
+bool Context::is_inherited() const { return getpid() != process_; }
+
+Context::Lock Context::enter() {
+  if (is_inherited()) throw ArgumentError("A context does not survive a fork. Connect in the new process.");
+  Lock lock(mutex_);
+  if (is_closed_) refuse_closed();
+  return lock;
+}
+
+void Context::wait(Lock& lock, const std::function<bool()>& is_over) {
+  while (!changed_.wait_for(lock, kInterruptPeriod, [&] { return is_closed_ || is_over(); })) {
+    lock.unlock();
+    try {
+      check_interrupt();
+    } catch (const Interrupted&) {
+      lock.lock();
+      was_interrupted_ = true;
+      throw;
+    }
+    lock.lock();
+  }
+  if (is_closed_) refuse_closed();
+}
+
+void Context::advance() {
+  dispatcher_.advance();
+  if (dispatcher_.unfinished_steps() == 0) was_interrupted_ = false;
+  changed_.notify_all();
+}
+
+std::pair<ArrayId, std::uint64_t> Context::add_array(std::uint64_t bytes, FileSource source) {
+  const auto lock = enter();
+  const bool is_in_file = source.file != nullptr;
+  const auto base = home_->add(next_array_, bytes, std::move(source));
+  planner_.add_array(next_array_, bytes, base, is_in_file);
+  return {std::exchange(next_array_, successor(next_array_)), base};
+}
+
+KernelId Context::add_kernel(const ptx::Image& image) {
+  const auto lock = enter();
+  planner_.add_kernel(next_kernel_, std::make_shared<ptx::Image>(image));
+  return std::exchange(next_kernel_, successor(next_kernel_));
+}
+
+void Context::discard(const Plan& plan, std::optional<ArrayId> array) noexcept {
+  if (is_inherited()) return;
+  const Lock lock(mutex_);
+  if (is_closed_) return;
+  const auto operation = dispatcher_.add(plan(planner_), 0);
+  if (array) {
+    dispatcher_.hold(operation);
+    dispatcher_.release(operation, [this, id = *array] { ledger_.forget(id); });
+  }
+  advance();
+}
+
+void Context::free_array(ArrayId array) noexcept {
+  discard([&](Planner& planner) { return planner.free_array(array); }, array);
+}
+
+void Context::drop_kernel(KernelId kernel) noexcept {
+  discard([&](Planner& planner) { return planner.drop_kernel(kernel); }, std::nullopt);
+}
+
+CutLimits Context::limits() {
+  const auto lock = enter();
+  return planner_.limits();
+}
+
+StepId Context::add(Lock& lock, const Plan& plan, bool is_launch) {
+  if (dispatcher_.unfinished_steps() > kMostUnfinishedSteps)
+    wait(lock, [this] { return dispatcher_.unfinished_steps() <= kMostUnfinishedSteps / 2; });
+  while (true) {
+    try {
+      auto operation = plan(planner_);
+      return dispatcher_.add(std::move(operation), is_launch ? ++launches_ : 0);
+    } catch (const CapacityError&) {
+      if (!planner_.is_freeing()) throw;
+    }
+    wait(lock, [this] { return !planner_.is_freeing(); });
+  }
+}
+
+void Context::submit(const Plan& plan, bool is_launch) {
+  auto lock = enter();
+  add(lock, plan, is_launch);
+  advance();
+}
+
+void Context::visit(ArrayId array, const Plan& plan, const Visit& visit) {
+  auto lock = enter();
+  const auto operation = add(lock, plan, false);
+  const auto pages = home_->pages(array);
+  dispatcher_.hold(operation);
+  advance();
+  const auto leave = [&](bool is_done) {
+    if (!lock) lock.lock();
+    if (is_closed_) return;
+    std::function<void()> rest;
+    if (!is_done && visit.detach) rest = [pages, work = visit.detach()] { work(*pages); };
+    dispatcher_.release(operation, std::move(rest));
+    advance();
+  };
+  if (!visit.is_worth_waiting && !dispatcher_.is_due(operation)) return leave(false);
+  try {
+    wait(lock, [&] { return dispatcher_.is_due(operation); });
+    ledger_.check(operation);
+    lock.unlock();
+    visit.work(*pages);
+  } catch (...) {
+    leave(false);
+    throw;
+  }
+  leave(true);
+}
+
+void Context::sync() {
+  auto lock = enter();
+  wait(lock, [this] { return dispatcher_.unfinished_steps() == 0; });
+  ledger_.raise_unseen();
+}
+
+Context::Status Context::status() {
+  auto lock = enter();
+  wait(lock, [this] { return dispatcher_.unfinished_steps() == 0; });
+  Status status{planner_.statistics()};
+  status.statistics.bytes_to_files = bytes_to_files_;
+  for (const auto id : crew_.members.ids())
+    status.workers.push_back({crew_.members[id].name, crew_.members[id].welcome, !dispatcher_.is_lost(id)});
+  return status;
+}
+
+void Context::close() {
+  if (is_inherited()) return;
+  try {
+    Lock lock(mutex_);
+    if (is_closed_) return;
+    auto left = dispatcher_.unfinished_steps();
+    auto last_progress = wire::Clock::now();
+    wait(lock, [&] {
+      if (left != dispatcher_.unfinished_steps()) last_progress = wire::Clock::now();
+      left = dispatcher_.unfinished_steps();
+      return left == 0 || was_interrupted_ || wire::Clock::now() > last_progress + kStallTime;
+    });
+    ledger_.raise_unseen();
+  } catch (...) {
+    stop();
+    throw;
+  }
+  stop();
+}
+
+void Context::stop() noexcept {
+  if (is_inherited()) return;
+  const std::scoped_lock only_once(stopping_);
+  if (const Lock lock(mutex_); std::exchange(is_closed_, true)) return;
+  changed_.notify_all();
+  doorbell_.ring();
+  listener_.join();
+  crew_.dismiss();
+  home_.reset();
+}
+
+/// The thread that reads what the workers report.
+void Context::listen() {
+  std::vector<WorkerId> living(crew_.members.size());
+  std::ranges::copy(crew_.members.ids(), living.begin());
+  while (true) {
+    std::vector<pollfd> wanted;
+    {
+      const Lock lock(mutex_);
+      if (is_closed_) return;
+      std::erase_if(living, [this](WorkerId id) { return dispatcher_.is_lost(id); });
+    }
+    for (const auto id : living) wanted.push_back(crew_.members[id].channel->interest());
+    wanted.push_back({doorbell_.descriptor(), POLLIN, 0});
+    poll(wanted.data(), wanted.size(), -1);
+    if (wanted.back().revents != 0) doorbell_.reset();
+    for (std::size_t i = 0; i < living.size(); ++i) {
+      if (wanted[i].revents != 0) hear(living[i]);
+    }
+  }
+}
+
+void Context::hear(WorkerId worker) {
+  auto& member = crew_.members[worker];
+  try {
+    while (const auto message = member.channel->receive()) {
+      const auto report = wire::decode<wire::Report>(*message);
+      const Lock lock(mutex_);
+      if (is_closed_) return;
+      dispatcher_.report(worker, report);
+      advance();
+    }
+  } catch (const std::exception& error) {
+    member.channel->hang_up();
+    const auto end = member.process ? member.process->stop() : "";
+    const Lock lock(mutex_);
+    if (is_closed_) return;
+    dispatcher_.lose(worker, end.empty() ? error.what() : end);
+    advance();
+  }
+}
+
+}  // namespace outspan

@@ -1,0 +1,93 @@
+#pragma once
+#include <condition_variable>
+#include <thread>
+
+#include "controller/dispatcher.hpp"
+#include "controller/options.hpp"
+
+namespace outspan {
+
+/// A controller and its workers. Safe to use from any thread. Every wait can be interrupted.
+class Context {
+public:
+  /// Runs under the context's lock, and may run more than once. If it throws, it must have changed nothing.
+  using Plan = std::function<Operation(Planner&)>;
+
+  /// The program's own use of an array's bytes.
+  struct Visit {
+    std::function<void(const Pages&)> work;
+    /// For a write, which must happen even if the caller stops waiting: the same work, owning its input.
+    std::function<std::function<void(const Pages&)>()> detach;
+    bool is_worth_waiting = true;
+  };
+
+  struct WorkerStatus {
+    std::string address;
+    wire::Welcome welcome;
+    bool is_alive = true;
+  };
+  struct Status {
+    Statistics statistics;
+    IdVector<WorkerId, WorkerStatus> workers;
+  };
+
+  static std::shared_ptr<Context> connect(const Options& options);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context() { stop(); }
+
+  /// Returns the array's id and logical address.
+  std::pair<ArrayId, std::uint64_t> add_array(std::uint64_t bytes, FileSource source);
+  KernelId add_kernel(const ptx::Image& image);
+  /// Neither waits or throws, and after `close` they do nothing.
+  void free_array(ArrayId array) noexcept;
+  void drop_kernel(KernelId kernel) noexcept;
+
+  CutLimits limits();
+  /// Returns at once, unless the workers are far behind.
+  void submit(const Plan& plan, bool is_launch = false);
+  /// Throws the failure that has spoilt what `plan` reads.
+  void visit(ArrayId array, const Plan& plan, const Visit& visit);
+  void count_saved(std::uint64_t bytes) { bytes_to_files_ += bytes; }
+
+  /// Waits for everything, and throws the earliest failure that the program has not seen.
+  void sync();
+  /// Waits for everything.
+  Status status();
+  /// Like `sync`, but gives up on work that has stalled, or that the program was interrupted waiting for.
+  /// Then it stops.
+  void close();
+  /// Ends the workers at once, and frees all memory.
+  void stop() noexcept;
+
+private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  explicit Context(const Options& options);
+  bool is_inherited() const;
+  Lock enter();
+  void wait(Lock& lock, const std::function<bool()>& is_over);
+  StepId add(Lock& lock, const Plan& plan, bool is_launch);
+  void discard(const Plan& plan, std::optional<ArrayId> array) noexcept;
+  void advance();
+  void listen();
+  void hear(WorkerId worker);
+
+  pid_t process_;
+  std::mutex mutex_, stopping_;
+  std::condition_variable changed_;
+  Doorbell doorbell_;
+  std::unique_ptr<HomeMemory> home_ = std::make_unique<HomeMemory>();
+  cluster::Crew crew_;
+  Planner planner_;
+  Ledger ledger_;
+  Dispatcher dispatcher_;
+  ArrayId next_array_{};
+  KernelId next_kernel_{};
+  std::uint64_t launches_ = 0;
+  std::atomic<std::uint64_t> bytes_to_files_ = 0;
+  bool is_closed_ = false, was_interrupted_ = false;
+  std::thread listener_;
+};
+
+}  // namespace outspan

@@ -1,0 +1,113 @@
+#include "controller/dispatcher.hpp"
+
+#include <fmt/format.h>
+
+namespace outspan {
+
+StepId Dispatcher::add(Operation operation, std::uint64_t launch) {
+  const auto id = operation.steps.back().id;
+  ledger_.open(id, std::move(operation.effects), launch);
+  for (auto& step : operation.steps) graph_.add(std::move(step));
+  return id;
+}
+
+void Dispatcher::advance() {
+  while (auto* step = graph_.next()) step->executor == kController ? run_here(*step) : hand_to_worker(*step);
+}
+
+void Dispatcher::finish(StepId step) {
+  graph_.finish(step);
+  planner_.finish(step);
+}
+
+void Dispatcher::report(WorkerId executor, const wire::Report& report) {
+  if (!graph_.is_handed_to(executor, report.step)) throw InternalError("it reported a step that it was not given");
+  const auto step = graph_.finish(report.step);
+  planner_.finish(step.id);
+  if (report.failure) ledger_.fail(step, *report.failure);
+  if (const auto* exposure = std::get_if<step::Expose>(&step.action)) exposures_[exposure->array][executor] = report;
+}
+
+void Dispatcher::send(WorkerId worker, const wire::Order& order) const {
+  if (crew_.members[worker].channel->send(wire::encode(order))) hooks_.flush_later();
+}
+
+/// Returns false, having failed the step, if the source cannot be reached.
+bool Dispatcher::attach_key(const Step& step, WorkerId source, ArrayId array, Bytes& key) {
+  if (source == kController && !crew_.interface) return true;
+  if (is_lost(source)) {
+    ledger_.fail(step, losses_.at(source), false);
+    return false;
+  }
+  const auto& exposure = exposures_.at(array).at(source);
+  if (exposure.failure) ledger_.fail(step, *exposure.failure);
+  key = exposure.key;
+  return !exposure.failure;
+}
+
+void Dispatcher::hand_to_worker(Step& step) {
+  bool can_run = !is_lost(step.executor);
+  if (!can_run) {
+    ledger_.fail(step, losses_.at(step.executor), true);
+  } else if (auto* fetch = std::get_if<step::Fetch>(&step.action)) {
+    can_run = attach_key(step, fetch->source, fetch->part.array, fetch->key);
+  } else if (auto* delivery = std::get_if<step::Deliver>(&step.action)) {
+    can_run = attach_key(step, kController, delivery->part.array, delivery->key);
+  }
+  if (can_run) return send(step.executor, step);
+  if (is_lost(step.executor)) return finish(step.id);
+  // Later steps count on this one to come after its own prerequisites, so the worker still goes through it.
+  send(step.executor, Step{step.id, step.executor, step.after, step::Conclude{}});
+}
+
+void Dispatcher::run_here(const Step& step) {
+  const auto when_done = [this, id = step.id](std::optional<Failure> failure) {
+    hooks_.report_later({id, std::move(failure)});
+  };
+  if (const auto* read = std::get_if<step::ReadFile>(&step.action)) {
+    home_.read_file(read->part, when_done);
+  } else if (const auto* release = std::get_if<step::Release>(&step.action)) {
+    exposures_.erase(release->array);
+    home_.release(release->array, when_done);
+  } else if (const auto* exposure = std::get_if<step::Expose>(&step.action)) {
+    wire::Report outcome{step.id};
+    try {
+      outcome.key = home_.expose(exposure->array);
+    } catch (...) {
+      outcome.failure = current_failure();
+    }
+    report(kController, outcome);
+  } else if (const auto held = is_due_.find(step.id); held != is_due_.end()) {
+    held->second = true;
+  } else {
+    conclude(step.id);
+  }
+}
+
+void Dispatcher::release(StepId operation, std::function<void()> work) {
+  if (work) closing_work_[operation] = std::move(work);
+  if (is_due_.extract(operation).mapped()) conclude(operation);
+}
+
+void Dispatcher::conclude(StepId operation) {
+  if (const auto work = closing_work_.extract(operation)) work.mapped()();
+  ledger_.conclude(operation);
+  finish(operation);
+}
+
+void Dispatcher::lose(WorkerId worker, std::string_view reason) {
+  const auto message = fmt::format(
+      "Worker {} was lost: {}. What only it held or was writing is gone; overwrite that, or connect again.",
+      crew_.members[worker].name, reason);
+  const auto loss = losses_[worker] = std::make_shared<Ledger::Trouble>(Failure{ErrorKind::Worker, message});
+  ledger_.lose(planner_.lose(worker), loss);
+  for (const auto id : graph_.handed_to(worker)) {
+    ledger_.fail(graph_.finish(id), loss, true);
+    planner_.finish(id);
+  }
+  for (const auto other : crew_.members.ids()) {
+    if (!is_lost(other)) send(other, wire::PeerLost{worker});
+  }
+}
+
+}  // namespace outspan

@@ -1,0 +1,59 @@
+#pragma once
+#include "cluster/crew.hpp"
+#include "controller/home_memory.hpp"
+#include "controller/ledger.hpp"
+#include "controller/step_graph.hpp"
+
+namespace outspan {
+
+/// Hands each step to its executor when its time has come, and books the outcomes. It never waits.
+/// Its owner keeps calls apart with a lock, and calls `advance` after each of the others.
+class Dispatcher {
+public:
+  struct Hooks {
+    /// Brings the outcome of a step of HomeMemory back from its thread, to `report`.
+    std::function<void(const wire::Report&)> report_later;
+    /// A channel has bytes left to send.
+    std::function<void()> flush_later;
+  };
+
+  Dispatcher(Planner& planner, Ledger& ledger, HomeMemory& home, cluster::Crew& crew, Hooks hooks)
+      : planner_(planner), ledger_(ledger), home_(home), crew_(crew), hooks_(std::move(hooks)) {}
+
+  /// Returns the operation's id. See Ledger::open.
+  StepId add(Operation operation, std::uint64_t launch);
+  void report(WorkerId executor, const wire::Report& report);
+  void lose(WorkerId worker, std::string_view reason);
+  void advance();
+
+  /// Keeps an operation from concluding, so that the program can use the controller's memory meanwhile.
+  void hold(StepId operation) { is_due_[operation] = false; }
+  /// Whether a held operation has nothing left to wait for.
+  bool is_due(StepId operation) const { return is_due_.at(operation); }
+  /// Lets it conclude, after `work` if there is any.
+  void release(StepId operation, std::function<void()> work = {});
+
+  bool is_lost(WorkerId worker) const { return losses_.contains(worker); }
+  std::size_t unfinished_steps() const { return graph_.size(); }
+
+private:
+  void send(WorkerId worker, const wire::Order& order) const;
+  void hand_to_worker(Step& step);
+  bool attach_key(const Step& step, WorkerId source, ArrayId array, Bytes& key);
+  void run_here(const Step& step);
+  void conclude(StepId operation);
+  void finish(StepId step);
+
+  Planner& planner_;
+  Ledger& ledger_;
+  HomeMemory& home_;
+  cluster::Crew& crew_;
+  Hooks hooks_;
+  StepGraph graph_;
+  std::map<StepId, bool> is_due_;
+  std::map<StepId, std::function<void()>> closing_work_;
+  std::map<ArrayId, std::map<WorkerId, wire::Report>> exposures_;
+  std::map<WorkerId, Ledger::TroublePtr> losses_;
+};
+
+}  // namespace outspan

@@ -1,0 +1,76 @@
+#include "controller/home_memory.hpp"
+
+#include <fmt/format.h>
+
+#include "base/host_copies.hpp"
+
+namespace outspan {
+namespace {
+
+constexpr std::uint64_t kBaseStep = std::uint64_t{1} << kArrayAddressBits;
+/// Addresses are positive as signed numbers, and the lowest and the highest base are left out.
+constexpr std::uint64_t kBaseCount = (std::uint64_t{1} << (63 - kArrayAddressBits)) - 2;
+
+}  // namespace
+
+std::uint64_t HomeMemory::add(ArrayId array, std::uint64_t bytes, FileSource source) {
+  const std::scoped_lock lock(mutex_);
+  if (taken_bases_.size() == kBaseCount)
+    throw CapacityError(fmt::format("There are {} arrays already. Free some, or join small ones.", kBaseCount));
+  do {
+    last_base_ = last_base_ % (kBaseCount * kBaseStep) + kBaseStep;
+  } while (taken_bases_.contains(last_base_));
+  arrays_[array] = {last_base_, std::make_shared<Pages>(shared_.map(last_base_, bytes)), std::move(source), bytes};
+  taken_bases_.insert(last_base_);
+  return last_base_;
+}
+
+std::shared_ptr<const Pages> HomeMemory::pages(ArrayId array) const {
+  const std::scoped_lock lock(mutex_);
+  return arrays_.at(array).pages;
+}
+
+Bytes HomeMemory::expose(ArrayId array) {
+  const auto memory = pages(array);
+  const std::scoped_lock lock(mutex_);
+  return (windows_[array] = transport_->expose({memory->data(), memory->size()}))->key();
+}
+
+void HomeMemory::read_file(const step::Part& part, Completion completion) {
+  const std::scoped_lock lock(mutex_);
+  auto& entry = arrays_.at(part.array);
+  const auto chunks = in_chunks(part.ranges);
+  const auto failure = std::make_shared<std::optional<Failure>>();
+  const auto read = [this, entry, chunks, failure](std::uint64_t index) {
+    try {
+      entry.pages->prepare(chunks[index]);
+      entry.source.file->read(entry.source.offset + chunks[index].begin,
+                              {entry.pages->data() + chunks[index].begin, chunks[index].size()});
+    } catch (...) {
+      const std::scoped_lock failing(mutex_);
+      *failure = current_failure();
+    }
+  };
+  threads_.submit(chunks.size(), read, [failure, completion = std::move(completion)] { completion(*failure); });
+  // No byte is read twice, so the descriptor can go.
+  for (const auto range : part.ranges) entry.unread_bytes -= range.size();
+  if (entry.unread_bytes == 0) entry.source = {};
+}
+
+void HomeMemory::release(ArrayId array, Completion completion) {
+  threads_.submit([this, array, completion = std::move(completion)] {
+    std::unique_lock lock(mutex_);
+    windows_.erase(array);
+    const auto entry = std::move(arrays_.at(array));
+    arrays_.erase(array);
+    lock.unlock();
+    // An address whose bytes are not zero again is never reused.
+    if (shared_.discard(entry.base, entry.pages->size())) {
+      const std::scoped_lock reusing(mutex_);
+      taken_bases_.erase(entry.base);
+    }
+    completion({});
+  });
+}
+
+}  // namespace outspan

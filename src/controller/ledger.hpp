@@ -1,0 +1,60 @@
+#pragma once
+#include <deque>
+
+#include "base/error.hpp"
+#include "plan/planner.hpp"
+
+namespace outspan {
+
+/// Knows which operations have failed, which bytes that has spoilt, and what the program has been told.
+/// An operation goes by the id of its conclusion.
+class Ledger {
+public:
+  /// One failure, however far it spreads.
+  struct Trouble {
+    Failure failure;
+    bool is_listed = false, is_seen = false;
+  };
+  using TroublePtr = std::shared_ptr<Trouble>;
+
+  /// `launch` counts from 1, and is 0 for any other operation.
+  void open(StepId operation, Effects effects, std::uint64_t launch);
+  /// Throws what keeps the operation from succeeding: a failed step, or spoilt input.
+  void check(StepId operation);
+  /// Spoils what the operation writes if it failed, and otherwise heals what it overwrites.
+  void conclude(StepId operation);
+
+  void fail(const Step& step, Failure failure);
+  /// The step's worker, or the source of its bytes, is lost.
+  void fail(const Step& step, const TroublePtr& loss, bool is_executor_lost);
+  /// No operation opened so far heals these bytes.
+  void lose(const std::map<ArrayId, Region>& bytes, const TroublePtr& loss);
+  void forget(ArrayId array) { stains_.erase(array); }
+
+  /// Throws the earliest failure that the program has not seen, if there is one.
+  void raise_unseen();
+
+private:
+  struct Entry {
+    Effects effects;
+    std::uint64_t launch = 0;
+    TroublePtr trouble;
+  };
+  struct Stain {
+    Region bytes;
+    TroublePtr trouble;
+    StepId since{};  ///< Only later operations heal it.
+  };
+
+  TroublePtr obstacle(const Entry& entry) const;
+  void list(const TroublePtr& trouble);
+  void spoil(ArrayId array, const Region& bytes, const TroublePtr& trouble, StepId since);
+  void heal(ArrayId array, const Region& bytes, StepId by);
+
+  std::map<StepId, Entry> open_;
+  StepId latest_{};
+  std::map<ArrayId, std::vector<Stain>> stains_;
+  std::deque<TroublePtr> listed_;
+};
+
+}  // namespace outspan

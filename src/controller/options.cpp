@@ -1,0 +1,116 @@
+#include "controller/options.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.hpp"
+
+namespace outspan {
+namespace {
+
+constexpr unsigned kMostLocalWorkers = 256, kMostThreads = 4096;
+
+/// One option's value, and the name by which the user gave it.
+struct Setting {
+  std::string source, value;
+
+  [[noreturn]] void refuse(std::string_view expected) const {
+    throw ArgumentError(fmt::format("{} cannot be '{}'. Give {}.", source, value, expected));
+  }
+  std::string word() const { return lowercase(trimmed(value)); }
+  void require_one_of(const std::vector<std::string>& known) const {
+    if (std::ranges::count(known, word()) == 0) refuse("one of: " + joined(known));
+  }
+  [[noreturn]] void unavailable(std::string_view lack, std::string_view cure) const {
+    throw ArgumentError(fmt::format("{} cannot be '{}': this version of Outspan has no {}. {}.", source, value,
+                                    lack, cure));
+  }
+  std::uint64_t bytes() const {
+    const auto size = parse_bytes(value).value_or(0);
+    if (size == 0 || size == kUnlimited) refuse("a positive size, such as 1048576, 512MiB, 8G or 1.5 gb");
+    return size;
+  }
+  unsigned count(unsigned most, std::string_view alternative = "") const {
+    const auto number = parse_count(trimmed(value)).value_or(0);
+    if (number == 0 || number > most) refuse(fmt::format("a count from 1 to {}{}", most, alternative));
+    return static_cast<unsigned>(number);
+  }
+  bool truth() const {
+    require_one_of({"true", "false", "yes", "no", "on", "off", "1", "0"});
+    return word() == "true" || word() == "yes" || word() == "on" || word() == "1";
+  }
+};
+
+void set_workers(Options& options, const Setting& setting) {
+  constexpr std::string_view kList = "a list such as 'host:port, host:port'";
+  if (setting.value.find(':') == std::string::npos) {
+    options.local_workers = setting.count(kMostLocalWorkers, fmt::format(", or {}", kList));
+    return;
+  }
+  std::vector<std::string> seen;
+  for (const auto& entry : split_list(setting.value)) {
+    if (entry.empty()) continue;
+    if (entry.find(':') == std::string::npos) setting.refuse(kList);
+    if (std::ranges::count(seen, entry) > 0) setting.refuse("each worker once");
+    seen.push_back(entry);
+    options.remote_workers.push_back(wire::Address::parse(entry));
+  }
+}
+
+using Setter = void (*)(Options&, const Setting&);
+
+const std::map<std::string, Setter>& setters() {
+  static const std::map<std::string, Setter> table{
+      {"workers", set_workers},
+      {"device_memory", [](Options& options, const Setting& s) { options.limits.device_bytes = s.bytes(); }},
+      {"host_memory", [](Options& options, const Setting& s) { options.limits.host_bytes = s.bytes(); }},
+      {"threads", [](Options& options, const Setting& s) { options.limits.threads = s.count(kMostThreads); }},
+      {"token_file", [](Options& options, const Setting& s) { options.token_file = s.value; }},
+      {"poison", [](Options& options, const Setting& s) { options.poisons_pools = s.truth(); }},
+      {"policy", [](Options&, const Setting& s) { s.require_one_of({"auto"}); }},
+      {"progress", [](Options&, const Setting& s) { s.truth(); }},
+      {"trace", [](Options&, const Setting& s) { s.unavailable("tracing", "Leave it out"); }},
+      {"spill_dir",
+       [](Options&, const Setting& s) {
+         if (std::error_code error; !std::filesystem::is_directory(s.value, error)) s.refuse("a folder that exists");
+       }},
+      {"device",
+       [](Options&, const Setting& s) {
+         s.require_one_of({"auto", "cpu", "cuda"});
+         if (s.word() == "cuda") s.unavailable("back end for GPUs and the CUDA driver", "Give auto or cpu");
+       }},
+      {"transport", [](Options&, const Setting& s) {
+         s.require_one_of({"ucx", "sealed"});
+         if (s.word() == "sealed") s.unavailable("sealed transport", "Give ucx");
+       }}};
+  return table;
+}
+
+std::string variable_for(std::string name) {
+  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  return "OUTSPAN_" + name;
+}
+
+}  // namespace
+
+Options Options::parse(const std::map<std::string, std::string>& given) {
+  for (const auto& [name, value] : given) {
+    if (setters().contains(name)) continue;
+    const auto known = std::views::keys(setters());
+    throw ArgumentError(
+        fmt::format("There is no option '{}'. The options are: {}.", name, joined({known.begin(), known.end()})));
+  }
+  Options options;
+  for (const auto& [name, set] : setters()) {
+    if (given.contains(name)) {
+      set(options, {name, given.at(name)});
+    } else if (const auto value = environment_variable(variable_for(name))) {
+      set(options, {variable_for(name), *value});
+    }
+  }
+  return options;
+}
+
+}  // namespace outspan

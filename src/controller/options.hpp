@@ -1,0 +1,21 @@
+#pragma once
+#include <map>
+
+#include "wire/messages.hpp"
+#include "wire/tcp.hpp"
+
+namespace outspan {
+
+/// The options of `connect`.
+struct Options {
+  unsigned local_workers = 1;
+  std::vector<wire::Address> remote_workers;  ///< If there are any, there are no local ones.
+  wire::WorkerLimits limits;
+  std::optional<std::filesystem::path> token_file;
+  bool poisons_pools = false;  ///< See Cluster::poisons_pools.
+
+  /// An option that is not given is read from the variable OUTSPAN_<NAME>. Throws ArgumentError.
+  static Options parse(const std::map<std::string, std::string>& given);
+};
+
+}  // namespace outspan

@@ -1,0 +1,43 @@
+#pragma once
+#include <functional>
+#include <span>
+
+#include "base/region.hpp"
+#include "files/dtype.hpp"
+
+namespace outspan {
+
+/// One item between the brackets of `a[...]`, with NumPy's meaning.
+struct Index {
+  /// The values are those of `outspan_index_kind` in the C API.
+  enum class Kind : std::uint8_t { At, Slice, NewAxis, Ellipsis };
+  Kind kind = Kind::At;
+  std::int64_t start = 0, stop = 0, step = 1;  ///< A slice's ends are clamped to the axis.
+};
+
+/// Which bytes of an array are which elements. No two elements share a byte.
+struct View {
+  Dtype dtype;
+  Shape shape;
+  std::vector<std::int64_t> strides;  ///< In bytes.
+  std::uint64_t offset = 0;           ///< Of the first element.
+
+  /// In C order. Throws ArgumentError if it is too large.
+  static View dense(Dtype dtype, Shape shape, std::uint64_t offset = 0);
+
+  /// Throws IndexError.
+  View indexed(std::span<const Index> indices) const;
+  /// One extent may be -1, for the rest. Both throw ArgumentError where NumPy would refuse or copy.
+  View reshaped(std::span<const std::int64_t> extents) const;
+  View retyped(Dtype other) const;
+
+  std::uint64_t bytes() const { return bytes_of(dtype, shape); }
+  /// The number of unbroken runs of bytes; at most 1 if it is contiguous.
+  std::uint64_t run_count() const;
+  /// In the order of the elements.
+  void for_each_run(const std::function<void(ByteRange)>& visit) const;
+  /// From its lowest byte to its highest.
+  ByteRange hull() const;
+};
+
+}  // namespace outspan

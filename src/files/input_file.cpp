@@ -1,0 +1,65 @@
+#include "files/input_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <thread>
+
+#include "base/error.hpp"
+
+namespace outspan {
+namespace {
+
+using std::chrono::nanoseconds;
+
+/// Modification times advance in ticks no longer than this.
+constexpr std::chrono::milliseconds kTimestampTick{11};
+
+nanoseconds modified(const struct stat& status) {
+  return std::chrono::seconds(status.st_mtim.tv_sec) + nanoseconds(status.st_mtim.tv_nsec);
+}
+
+[[noreturn]] void fail(const std::filesystem::path& path, std::string_view reason) {
+  throw ArgumentError(
+      fmt::format("Cannot read {}: {}. Check the path and its permissions.", path.string(), reason));
+}
+
+}  // namespace
+
+InputFile::InputFile(std::filesystem::path path)
+    : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (!file_) fail(path_, system_reason());
+  status_ = status();
+  if (!S_ISREG(status_.st_mode)) fail(path_, "it is not a regular file");
+  // A second write within the tick of the last one would leave no trace, so let that tick pass.
+  const auto age = std::chrono::system_clock::now().time_since_epoch() - modified(status_);
+  if (age >= nanoseconds(0) && age < kTimestampTick) std::this_thread::sleep_for(kTimestampTick - age);
+}
+
+struct stat InputFile::status() const {
+  struct stat now {};
+  if (fstat(file_.get(), &now) != 0) fail(path_, system_reason());
+  return now;
+}
+
+void InputFile::read(std::uint64_t offset, std::span<std::byte> into) const {
+  while (!into.empty()) {
+    const auto count = pread(file_.get(), into.data(), into.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail(path_, system_reason());
+    if (count == 0) break;
+    offset += static_cast<std::uint64_t>(count);
+    into = into.subspan(static_cast<std::size_t>(count));
+  }
+  if (const auto now = status();
+      !into.empty() || now.st_size != status_.st_size || modified(now) != modified(status_)) {
+    throw ArgumentError(fmt::format(
+        "{} has changed since it was loaded, and a loaded file is read only when needed. Load it again, and "
+        "leave it alone while the array lives.",
+        path_.string()));
+  }
+}
+
+}  // namespace outspan

@@ -1,0 +1,28 @@
+#pragma once
+#include <sys/stat.h>
+
+#include <span>
+
+#include "base/posix.hpp"
+
+namespace outspan {
+
+/// A file as it was when opened. Replacing or deleting it changes nothing; writing into it is noticed.
+/// Safe to use from any thread. Every failure is an ArgumentError.
+class InputFile {
+public:
+  explicit InputFile(std::filesystem::path path);
+
+  const std::filesystem::path& path() const { return path_; }
+  std::uint64_t size() const { return static_cast<std::uint64_t>(status_.st_size); }
+  void read(std::uint64_t offset, std::span<std::byte> into) const;
+
+private:
+  struct stat status() const;
+
+  std::filesystem::path path_;
+  FileDescriptor file_;
+  struct stat status_ {};
+};
+
+}  // namespace outspan

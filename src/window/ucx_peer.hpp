@@ -1,0 +1,54 @@
+#pragma once
+#include <deque>
+#include <list>
+
+#include "window/ucx_library.hpp"
+
+namespace outspan::window {
+
+/// What a window's key holds.
+struct UcxKey {
+  std::uint64_t start = 0, bytes = 0;  ///< Of the window, in its own process.
+  Bytes worker_address, access_key;
+
+  Bytes packed() const;
+  static UcxKey unpack(const Bytes& packed);
+};
+
+/// The transfers with one other process. Only the thread that owns `worker` may use it.
+class UcxPeer {
+public:
+  explicit UcxPeer(ucp_worker_h worker) : worker_(worker) {}
+  UcxPeer(const UcxPeer&) = delete;
+  UcxPeer& operator=(const UcxPeer&) = delete;
+  ~UcxPeer() { disconnect(); }
+
+  void start(Transfer transfer, Transport::Completion completion);
+  /// Collects finished operations and issues new ones. Returns whether anything happened.
+  bool advance();
+  void lose() { fault_ = UCS_ERR_CONNECTION_RESET; }
+  bool is_busy() const { return !jobs_.empty(); }
+
+private:
+  struct Job {
+    Transfer transfer;  // with the ranges that are left
+    Transport::Completion completion;
+    std::uint64_t remote_start = 0;
+    ucp_rkey_h access = nullptr;
+    std::deque<void*> requests;
+    bool needs_flush = false;
+  };
+
+  void connect(const Bytes& address);
+  void disconnect();
+  void prepare(Job& job);
+  bool advance(Job& job);
+  ucs_status_ptr_t issue(Job& job);
+
+  ucp_worker_h worker_;
+  ucp_ep_h endpoint_ = nullptr;
+  ucs_status_t fault_ = UCS_OK;
+  std::list<Job> jobs_;
+};
+
+}  // namespace outspan::window

@@ -1,0 +1,110 @@
+#include "wire/messages.hpp"
+
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/array.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/variant.hpp>
+#include <cereal/types/vector.hpp>
+
+/// Lists a struct's members for cereal. It is a structured binding, so forgetting one does not compile.
+#define OUTSPAN_MEMBERS(Type, ...)                \
+  template <class Archive>                        \
+  void serialize(Archive& archive, Type& value) { \
+    auto& [__VA_ARGS__] = value;                  \
+    archive(__VA_ARGS__);                         \
+  }
+
+// NOLINTBEGIN(misc-use-internal-linkage): cereal finds these by argument-dependent lookup.
+namespace outspan {
+
+OUTSPAN_MEMBERS(Failure, kind, message)
+OUTSPAN_MEMBERS(ByteRange, begin, end)
+OUTSPAN_MEMBERS(Extent, begin, end)
+OUTSPAN_MEMBERS(Piece, axes)
+OUTSPAN_MEMBERS(ArrayArgument, parameter, array, base, view)
+OUTSPAN_MEMBERS(Launch, kernel, grid, block, dynamic_shared_bytes, parameters, arrays)
+OUTSPAN_MEMBERS(Step, id, executor, after, action)
+
+namespace ptx {
+OUTSPAN_MEMBERS(Image, name, entry, text, is_pointer, labels)
+}
+
+namespace step {
+OUTSPAN_MEMBERS(Part, array, ranges)
+OUTSPAN_MEMBERS(Declare, array, bytes, base)
+OUTSPAN_MEMBERS(Release, array)
+OUTSPAN_MEMBERS(AddKernel, kernel, image)
+OUTSPAN_MEMBERS(DropKernel, kernel)
+OUTSPAN_MEMBERS(Expose, array)
+OUTSPAN_MEMBERS(Fetch, part, source, key)
+OUTSPAN_MEMBERS(Deliver, part, key)
+OUTSPAN_MEMBERS(Upload, part, bias)
+OUTSPAN_MEMBERS(Download, part, bias)
+OUTSPAN_MEMBERS(Clear, ranges, byte)
+OUTSPAN_MEMBERS(Fill, part, origin, pattern)
+OUTSPAN_MEMBERS(Copy, source, target, shift)
+OUTSPAN_MEMBERS(Binding, array, range, bias)
+OUTSPAN_MEMBERS(Run, launch, piece, sites, arrays)
+OUTSPAN_MEMBERS(ReadFile, part)
+template <class Archive>
+void serialize(Archive& /*archive*/, Conclude& /*value*/) {}
+}  // namespace step
+
+namespace wire {
+
+OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads)
+OUTSPAN_MEMBERS(Hello, limits, shares_memory, names)
+OUTSPAN_MEMBERS(Welcome, refusal, pid, device, limits)
+OUTSPAN_MEMBERS(PeerLost, worker)
+OUTSPAN_MEMBERS(Report, step, failure, key)
+// NOLINTEND(misc-use-internal-linkage)
+
+namespace {
+
+struct Appender : std::streambuf {
+  std::streamsize xsputn(const char* data, std::streamsize size) override {
+    bytes.insert(bytes.end(), data, data + size);
+    return size;
+  }
+  Bytes bytes;
+};
+
+struct Reader : std::streambuf {
+  explicit Reader(const Bytes& bytes) {
+    auto* begin = reinterpret_cast<char*>(const_cast<std::uint8_t*>(bytes.data()));
+    setg(begin, begin, begin + bytes.size());
+  }
+};
+
+}  // namespace
+
+template <class Message>
+Bytes encode(const Message& message) {
+  Appender buffer;
+  buffer.bytes.reserve(512);
+  std::ostream stream(&buffer);
+  cereal::BinaryOutputArchive{stream}(message);
+  return std::move(buffer.bytes);
+}
+
+template <class Message>
+Message decode(const Bytes& bytes) {
+  Reader buffer(bytes);
+  std::istream stream(&buffer);
+  Message message;
+  cereal::BinaryInputArchive{stream}(message);
+  return message;
+}
+
+template Bytes encode(const Hello&);
+template Bytes encode(const Welcome&);
+template Bytes encode(const Order&);
+template Bytes encode(const Report&);
+template Hello decode(const Bytes&);
+template Welcome decode(const Bytes&);
+template Order decode(const Bytes&);
+template Report decode(const Bytes&);
+
+}  // namespace wire
+}  // namespace outspan

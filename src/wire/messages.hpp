@@ -1,0 +1,51 @@
+#pragma once
+#include "base/error.hpp"
+#include "plan/step.hpp"
+
+/// What a controller and a worker say to each other. Both run the same version of Outspan.
+namespace outspan::wire {
+
+/// What the user may ask of a worker, in `connect` or in its flags.
+struct WorkerLimits {
+  std::uint64_t device_bytes = kUnlimited, host_bytes = kUnlimited;
+  std::uint32_t threads = 0;  ///< 0 for all the cores that it may use.
+};
+
+/// The controller's first message.
+struct Hello {
+  WorkerLimits limits;
+  bool shares_memory = false;      ///< See Cluster::shares_memory.
+  std::vector<std::string> names;  ///< Of all workers.
+};
+
+/// The worker's answer.
+struct Welcome {
+  std::optional<Failure> refusal;
+  std::int64_t pid = 0;
+  std::string device;
+  WorkerLimits limits;  ///< Those in force.
+};
+
+/// Transfers from this worker will never end by themselves.
+struct PeerLost {
+  WorkerId worker{};
+};
+
+/// All later messages of the controller. A prerequisite that the worker does not know has finished.
+using Order = std::variant<Step, PeerLost>;
+
+/// All later messages of a worker.
+struct Report {
+  StepId step{};
+  std::optional<Failure> failure;
+  Bytes key;  ///< For step::Expose.
+};
+
+/// For Hello, Welcome, Order and Report.
+template <class Message>
+Bytes encode(const Message& message);
+/// Throws std::exception for bytes that `encode` did not make.
+template <class Message>
+Message decode(const Bytes& bytes);
+
+}  // namespace outspan::wire
