@@ -43,7 +43,7 @@ nb::str taken(char* text) { return decoded(std::unique_ptr<char, void (*)(char*)
 
 [[noreturn]] void fail(outspan_status status, const nb::str& message) {
   if (PyErr_Occurred() == nullptr) {
-    const nb::object type = nb::module_::import_("outspan._errors").attr("BY_STATUS")[static_cast<int>(status)];
+    const nb::object type = nb::module_::import_("outspan._errors").attr("BY_STATUS")[nb::int_(static_cast<int>(status))];
     PyErr_SetObject(type.ptr(), message.ptr());
   }
   nb::raise_python_error();

@@ -32,14 +32,17 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
   return result;
 }
 
-std::vector<std::string> split_list(std::string_view text) {
+std::vector<std::string> split_list(std::string_view text, Syntax syntax) {
   std::vector<std::string> parts;
   if (trimmed(text).empty()) return parts;
+  const std::string_view brackets = syntax == Syntax::Cpp ? "()[]{}<>" : "()[]{}";
   int depth = 0;
   std::size_t start = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (std::string_view("(<[{").find(text[i]) != std::string_view::npos) ++depth;
-    if (std::string_view(")>]}").find(text[i]) != std::string_view::npos) --depth;
+    if (syntax == Syntax::Python && (text[i] == '\'' || text[i] == '"'))
+      i = std::min(text.find(text[i], i + 1), text.size() - 1);
+    if (const auto bracket = brackets.find(text[i]); bracket != std::string_view::npos)
+      depth += bracket % 2 == 0 ? 1 : -1;
     if (text[i] == ',' && depth == 0) {
       parts.emplace_back(trimmed(text.substr(start, i - start)));
       start = i + 1;

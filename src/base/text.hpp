@@ -11,8 +11,11 @@ std::string_view trimmed(std::string_view text);
 std::string lowercase(std::string_view text);
 std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
+/// In C++, angle brackets nest. In Python they do not, and quotes hide all that is between them.
+enum class Syntax : std::uint8_t { Cpp, Python };
+
 /// Splits at the commas that are outside all brackets, and trims each part. Blank text has no parts.
-std::vector<std::string> split_list(std::string_view text);
+std::vector<std::string> split_list(std::string_view text, Syntax syntax = Syntax::Cpp);
 
 /// Reads decimal digits and nothing else.
 std::optional<std::uint64_t> parse_count(std::string_view text);

@@ -44,7 +44,7 @@ const std::map<std::string_view, std::string_view>& c_names() {
 
 /// The items of a Python list or tuple.
 std::vector<std::string> items_of(std::string_view text) {
-  auto items = split_list(text.substr(1, text.size() - 2));
+  auto items = split_list(text.substr(1, text.size() - 2), Syntax::Python);
   if (!items.empty() && items.back().empty()) items.pop_back();
   return items;
 }

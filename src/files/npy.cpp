@@ -55,7 +55,7 @@ std::string as_utf8(std::string_view latin1) {
 std::map<std::string, std::string> entries_of(std::string_view dictionary) {
   std::map<std::string, std::string> entries;
   if (!dictionary.starts_with('{') || !dictionary.ends_with('}')) return entries;
-  for (const std::string_view entry : split_list(dictionary.substr(1, dictionary.size() - 2))) {
+  for (const std::string_view entry : split_list(dictionary.substr(1, dictionary.size() - 2), Syntax::Python)) {
     if (const auto colon = entry.find(':'); colon != std::string_view::npos)
       entries.emplace(unquoted(entry.substr(0, colon)), trimmed(entry.substr(colon + 1)));
   }
