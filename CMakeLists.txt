@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Outspan VERSION 0.1.0 LANGUAGES C CXX)
 
 option(OUTSPAN_PYTHON "Build the Python package" ON)
-option(OUTSPAN_TESTS "Build the tests and benchmarks" OFF)
+option(OUTSPAN_TESTS "Build the tests and benchmarks" ON)
 set(OUTSPAN_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
 
 include(cmake/Settings.cmake)

@@ -18,6 +18,19 @@ install_conda() {
     die "OUTSPAN_DEPS=conda needs micromamba, mamba or conda on the path. Install one, or set OUTSPAN_DEPS=system."
   mapfile -t packages < <(package_list conda)
   "$program" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
+  wrap_compiler g++ c++ g++
+  wrap_compiler gcc cc gcc
+}
+
+# wrap_compiler PROGRAM NAME...: conda's compilers have long names, and their linker looks for a library's own
+# dependencies only where it is told to.
+wrap_compiler() {
+  local program="$prefix/bin/x86_64-conda-linux-gnu-$1" name
+  for name in "${@:2}"; do
+    rm -f "$prefix/bin/$name"
+    printf '#!/bin/sh\nexec %q -Wl,-rpath-link,%q "$@"\n' "$program" "$prefix/lib" >"$prefix/bin/$name"
+    chmod +x "$prefix/bin/$name"
+  done
 }
 
 install_apt() {
@@ -67,11 +80,7 @@ activate() {
     conda)
       ensure_environment conda
       export CXX="$prefix/bin/x86_64-conda-linux-gnu-g++" CC="$prefix/bin/x86_64-conda-linux-gnu-gcc"
-      ln -sf "$CXX" "$prefix/bin/c++"
-      ln -sf "$CXX" "$prefix/bin/g++"
-      ln -sf "$CC" "$prefix/bin/cc"
-      ln -sf "$CC" "$prefix/bin/gcc"
-      export CMAKE_PREFIX_PATH="$prefix"
+      export CMAKE_PREFIX_PATH="$prefix" LDFLAGS="-Wl,-rpath-link,$prefix/lib"
       ;;
     system)
       install_apt >&2

@@ -10,7 +10,9 @@ using Kind = Formula::Kind;
 
 constexpr std::size_t kMostCases = 64;
 /// Bounds the work on one case when an index or a guard hangs on a long computation.
-constexpr std::size_t kMostSymbols = 48, kMostSteps = 256;
+constexpr std::size_t kMostSymbols = 48, kMostSymbolsWhenSpent = 12, kMostSteps = 256;
+/// Beyond these, alternatives are not told apart. A million is about a fifth of a second.
+constexpr std::uint64_t kEffortPerQuestion = 100'000, kEffortPerLaunch = 1'000'000;
 
 /// A case in the making.
 class Draft {
@@ -56,12 +58,13 @@ public:
 
 private:
   void introduce(const Form& form) {
+    const auto most_symbols = facts_->effort() < kEffortPerLaunch ? kMostSymbols : kMostSymbolsWhenSpent;
     for (const auto& term : form.terms()) {
       if (!symbols_.insert(term.symbol).second) continue;
       const auto& known = (*facts_)[term.symbol];
       system_.bound(term.symbol, known.range);
       is_exact_ &= !known.cause;
-      pending_.push_back(symbols_.size() > kMostSymbols ? kUnknown : known.definition);
+      pending_.push_back(symbols_.size() > most_symbols ? kUnknown : known.definition);
     }
   }
 
@@ -94,9 +97,9 @@ private:
 
 bool is_viable(const Draft& draft) { return !draft.finish().system.is_empty(); }
 
-void expand(const Facts& facts, Draft draft, std::size_t budget, std::vector<Case>& cases) {
+void expand(const Facts& facts, Draft draft, std::size_t budget, std::uint64_t last_effort, std::vector<Case>& cases) {
   for (std::size_t step = 0; const auto fork = draft.take_fork(); ++step) {
-    if (step == kMostSteps) {
+    if (step == kMostSteps || facts.effort() > last_effort) {
       draft.give_up_exactness();
       break;
     }
@@ -111,7 +114,7 @@ void expand(const Facts& facts, Draft draft, std::size_t budget, std::vector<Cas
     } else if (branches.size() > budget) {
       draft.give_up_exactness();
     } else {
-      for (auto& branch : branches) expand(facts, std::move(branch), budget / branches.size(), cases);
+      for (auto& branch : branches) expand(facts, std::move(branch), budget / branches.size(), last_effort, cases);
       return;
     }
   }
@@ -125,7 +128,7 @@ std::vector<Case> cases_of(const Facts& facts, FormulaId condition, const Form& 
   draft.assume(kTrue);  // Follows the value's definitions first.
   draft.assume(condition);
   std::vector<Case> cases;
-  if (is_viable(draft)) expand(facts, std::move(draft), kMostCases, cases);
+  if (is_viable(draft)) expand(facts, std::move(draft), kMostCases, std::min(facts.effort() + kEffortPerQuestion, kEffortPerLaunch), cases);
   return cases;
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "footprint/form.hpp"
+#include "footprint/system.hpp"
 
 namespace outspan::footprint {
 
@@ -74,6 +74,9 @@ public:
   /// The number that the low `bits` of `form` stand for.
   Form exact(const Form& form, unsigned bits, bool is_signed, std::uint32_t line);
 
+  /// The work done on these facts so far; see effort_so_far.
+  std::uint64_t effort() const { return effort_so_far() - effort_before_; }
+
 private:
   FormulaId combine(Formula::Kind kind, const std::vector<FormulaId>& parts);
   FormulaId defines(Symbol symbol, const Form& form);
@@ -81,6 +84,7 @@ private:
   IdVector<FormulaId, Formula> formulas_;
   IdVector<Symbol, SymbolFacts> symbols_;
   std::map<std::pair<Form, Wide>, Division> divisions_;
+  std::uint64_t effort_before_ = effort_so_far();
 };
 
 /// The form with the smallest factors that is the same modulo 2^bits.

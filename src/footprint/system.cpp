@@ -10,7 +10,11 @@ namespace {
 /// Elimination can square the number of inequalities.
 constexpr std::size_t kMostRows = 96;
 
+thread_local std::uint64_t effort = 0;
+
 }  // namespace
+
+std::uint64_t effort_so_far() { return effort; }
 
 void System::bound(Symbol symbol, Interval range) {
   auto& known = ranges_.try_emplace(symbol, range).first->second;
@@ -26,6 +30,7 @@ Interval System::range_of(const Form& form) const {
 
 void System::require(const Form& form) {
   if (is_contradictory_) return;
+  ++effort;
   try {
     const auto range = range_of(form);
     is_contradictory_ = range.high < 0;

@@ -48,4 +48,7 @@ private:
   bool is_contradictory_ = false, is_exact_ = true;
 };
 
+/// The inequalities that this thread has handled so far: a measure of work that is the same in every run.
+std::uint64_t effort_so_far();
+
 }  // namespace outspan::footprint

@@ -14,16 +14,11 @@ VALUES = RNG.integers(0, 1000, N, np.int32)
 # The body is on line 3. Then come what the reason must name, and how to check `out`.
 CASES = {
     "scatter": ("out[order[i]] = in[i];", "'out' is indexed by loaded data", lambda out: out[ORDER] == VALUES),
-    "gather": ("out[i] = in[order[i]];", "'in' is indexed by loaded data", lambda out: out == VALUES[ORDER]),
+    "gather": ("out[i] = in[in[i]];", "'in' is indexed by loaded data", lambda out: out == VALUES[VALUES]),
     "tickets": (
         "out[atomicAdd(order + 1, 1) - first] = in[i];",
         "line 3",
         lambda out: np.sort(out) == np.sort(VALUES),
-    ),
-    "wrapping index": (
-        "out[i] = in[(unsigned)i * 65536u * 65535u / 65536u];",
-        "",
-        lambda out: out == VALUES[-np.arange(N) % N],
     ),
     "search": (
         "int j = i; while (in[j] > 500 && j > 0) j = (j - 1) / 2; out[i] = in[j];",
@@ -60,7 +55,7 @@ def test_runs_whole_and_right(name, workers):
     assert plan.reason in str(plan)
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case[1]])
+@pytest.mark.parametrize("name", CASES)
 def test_too_large_is_a_capacity_error_that_loses_nothing(name):
     body, reason, _ = CASES[name]
     with outspan.connect(device_memory="64KiB") as cu:

@@ -1,0 +1,127 @@
+#include "plan/planner.hpp"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "support/launches.hpp"
+
+namespace outspan::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+constexpr ArrayId kA{0}, kB{1};
+constexpr std::uint64_t kBytes = 64 << 10;
+
+/// A planner with two arrays and a stencil. No step is ever run.
+class PretendCluster {
+public:
+  PretendCluster(std::size_t workers, std::uint64_t device_bytes, std::uint64_t host_bytes = kUnlimited)
+      : planner({.workers{workers, WorkerInfo{"pretend", device_bytes, host_bytes}}}) {
+    planner.add_kernel({}, std::make_shared<ptx::Image>(kernel().image));
+    for (const auto array : {kA, kB}) planner.add_array(array, kBytes, base_of(array), false);
+  }
+
+  Steps stencil(ArrayId out, ArrayId in) {
+    const auto launch = make_launch(kernel(), {kBytes / 256, 1, 1}, {64, 1, 1}, {Span{out, kBytes}, Span{in, kBytes}, std::int64_t{kBytes / 4}});
+    return planner.launch(launch, cut_launch({kernel().program, launch, kernel().image.labels}, planner.limits())).steps;
+  }
+
+  Planner planner;
+
+private:
+  static const CompiledKernel& kernel() {
+    static const auto compiled = compile(R"(__global__ void k(int* out, const int* in, int n) {
+      int i = blockIdx.x * blockDim.x + threadIdx.x;
+      out[i] = in[max(i - 1, 0)] + in[min(i + 1, n - 1)]; })");
+    return compiled;
+  }
+};
+
+template <class Order>
+std::vector<ByteRange> ranges_of(const Steps& steps, WorkerId executor) {
+  Region bytes;
+  for (const auto& step : steps) {
+    const auto* order = std::get_if<Order>(&step.action);
+    if (order == nullptr || step.executor != executor) continue;
+    for (const auto range : order->part.ranges) bytes.add(range);
+  }
+  return bytes.ranges();
+}
+
+TEST(Plan, StencilSendsOnlyItsHaloBetweenWorkers) {
+  PretendCluster cluster(2, kBytes / 4);
+  cluster.stencil(kB, kA);
+  const auto steps = cluster.stencil(kA, kB);
+  EXPECT_THAT(ranges_of<step::Fetch>(steps, WorkerId{0}), ElementsAre(ByteRange{kBytes / 2, kBytes / 2 + 4}));
+  EXPECT_THAT(ranges_of<step::Fetch>(steps, WorkerId{1}), ElementsAre(ByteRange{kBytes / 2 - 4, kBytes / 2}));
+}
+
+TEST(Plan, SixtyFourWorkersShareALaunchEvenly) {
+  PretendCluster cluster(64, kBytes / 8);
+  cluster.stencil(kB, kA);
+  cluster.stencil(kA, kB);
+  const auto counts = cluster.planner.statistics();
+  EXPECT_EQ(counts.bytes_between_workers, 63 * 2 * 4);
+  for (const auto& worker : counts.workers) EXPECT_EQ(worker.pieces, 2);
+}
+
+TEST(Plan, UncappedLocalWorkerMovesNothing) {
+  PretendCluster cluster(1, kUnlimited);
+  cluster.stencil(kB, kA);
+  EXPECT_EQ(cluster.stencil(kA, kB).size(), 2);  // the run, and its conclusion
+  EXPECT_EQ(cluster.planner.access(kA, {.reads = ByteRange{0, kBytes}}).steps.size(), 1);
+}
+
+TEST(Plan, DataThatFitsStaysOnTheDeviceAndAReadTakesOnlyItsBytes) {
+  PretendCluster cluster(1, 2 * kBytes);
+  for (int i = 0; i < 3; ++i) cluster.stencil(kB, kA), cluster.stencil(kA, kB);
+  const auto steps = cluster.planner.access(kA, {.reads = ByteRange{40, 44}}).steps;
+  EXPECT_THAT(ranges_of<step::Download>(steps, WorkerId{0}), ElementsAre(ByteRange{40, 44}));
+  EXPECT_EQ(cluster.planner.statistics().bytes_to_device, 0);
+}
+
+TEST(Plan, AReadWaitsOnlyForTheWritersOfItsBytes) {
+  PretendCluster cluster(1, kUnlimited);
+  static_cast<void>(cluster.planner.fill(kA, {0, 100}, {1}));
+  const auto high = cluster.planner.fill(kA, {100, 200}, {1}).steps;
+  const auto read = cluster.planner.access(kA, {.reads = ByteRange{150, 160}}).steps;
+  EXPECT_THAT(read.back().after, ElementsAre(high.front().id, high.back().id));
+}
+
+TEST(Plan, LaunchBeyondHostMemoryChangesNothing) {
+  PretendCluster cluster(2, kBytes / 4, kBytes / 2);
+  EXPECT_THROW(cluster.stencil(kB, kA), CapacityError);
+  EXPECT_EQ(cluster.planner.statistics().workers.front().peak_host_bytes, 0);
+  EXPECT_EQ(cluster.planner.fill(kA, {0, 8}, {1}).steps.front().id, StepId{0});
+}
+
+TEST(Plan, LostWorkerTakesItsOwnBytesAndGetsNoMoreSteps) {
+  PretendCluster cluster(2, kBytes / 4);
+  cluster.stencil(kB, kA);
+  const auto lost = cluster.planner.lose(WorkerId{1});
+  ASSERT_EQ(lost.size(), 1);
+  EXPECT_THAT(lost.at(kB).ranges(), ElementsAre(ByteRange{kBytes / 2, kBytes}));
+  for (const auto& step : cluster.stencil(kB, kA)) EXPECT_NE(step.executor, WorkerId{1});
+}
+
+TEST(Plan, PrerequisitesPointBackAndPiecesStayInsideThePool) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::mt19937 random(seed);
+    const std::uint64_t cap = 1024 + random() % kBytes;
+    PretendCluster cluster(1 + random() % 5, cap);
+    for (int launch = 0; launch < 4; ++launch) {
+      for (const auto& step : cluster.stencil(ArrayId{random() % 2}, ArrayId{random() % 2})) {
+        for (const auto earlier : step.after) ASSERT_LT(earlier, step.id);
+        const auto* run = std::get_if<step::Run>(&step.action);
+        if (run == nullptr) continue;
+        for (const auto& [array, range, bias] : run->sites)
+          ASSERT_TRUE((bias && ByteRange{0, cap}.contains({range.begin + *bias, range.end + *bias})));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace outspan::testing
