@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <outspan/outspan.hpp>
 #include <span>
@@ -19,7 +20,7 @@
 namespace {
 
 constexpr int kCount = 1 << 25, kSide = 4096, kMatrixSide = 1024, kTile = 16;
-constexpr int kBatches = 7, kRunsPerBatch = 5;
+constexpr int kBatches = 15, kRunsPerBatch = 5;
 
 constexpr const char* kSource = R"(
 __global__ void saxpy(float *y, const float *x, float a, int n) {
@@ -80,26 +81,48 @@ void stencil(float* __restrict out, const float* __restrict in, long w, long h) 
 #pragma omp parallel for
   for (long y = 1; y < h - 1; ++y) {
     for (long x = 1; x < w - 1; ++x)
-      out[y * w + x] = 0.25F * (in[y * w + x - 1] + in[y * w + x + 1] + in[(y - 1) * w + x] + in[(y + 1) * w + x]);
+      out[y * w + x] =
+          0.25F * (in[y * w + x - 1] + in[y * w + x + 1] + in[(y - 1) * w + x] + in[(y + 1) * w + x]);
   }
 }
 
-/// Tiled as the kernel is, with the inner loop along rows so that it vectorises.
+/// The kernel's own loops. Of the orders that were tried, GCC makes the best of this one.
 void product(float* __restrict c, const float* __restrict a, const float* __restrict b, long n) {
 #pragma omp parallel for collapse(2)
   for (long top = 0; top < n; top += kTile) {
-    for (long left = 0; left < n; left += kTile) {
-      std::array<std::array<float, kTile>, kTile> sums{};
+    for (long edge = 0; edge < n; edge += kTile) {
+      std::array<std::array<float, kTile>, kTile> sums{}, left, right;
       for (long k = 0; k < n; k += kTile) {
         for (int y = 0; y < kTile; ++y) {
-          for (int j = 0; j < kTile; ++j) {
-            const float factor = a[(top + y) * n + k + j];
-#pragma omp simd
-            for (int x = 0; x < kTile; ++x) sums[y][x] += factor * b[(k + j) * n + left + x];
+          for (int x = 0; x < kTile; ++x)
+            left[y][x] = a[(top + y) * n + k + x], right[y][x] = b[(k + y) * n + edge + x];
+        }
+        for (int y = 0; y < kTile; ++y) {
+          for (int x = 0; x < kTile; ++x) {
+            for (int j = 0; j < kTile; ++j) sums[y][x] += left[y][j] * right[j][x];
           }
         }
       }
-      for (int y = 0; y < kTile; ++y) std::ranges::copy(sums[y], c + (top + y) * n + left);
+      for (int y = 0; y < kTile; ++y) std::ranges::copy(sums[y], c + (top + y) * n + edge);
+    }
+  }
+}
+
+using Row [[gnu::vector_size(kTile * sizeof(float))]] = float;
+
+/// The same, written with a tile's row as one vector.
+void product_in_vectors(float* __restrict c, const float* __restrict a, const float* __restrict b, long n) {
+#pragma omp parallel for collapse(2)
+  for (long top = 0; top < n; top += kTile) {
+    for (long left = 0; left < n; left += kTile) {
+      std::array<Row, kTile> sums{}, right{};
+      for (long k = 0; k < n; k += kTile) {
+        for (int j = 0; j < kTile; ++j) std::memcpy(&right[j], b + (k + j) * n + left, sizeof(Row));
+        for (int y = 0; y < kTile; ++y) {
+          for (int j = 0; j < kTile; ++j) sums[y] += a[(top + y) * n + k + j] * right[j];
+        }
+      }
+      for (int y = 0; y < kTile; ++y) std::memcpy(c + (top + y) * n + left, &sums[y], sizeof(Row));
     }
   }
 }
@@ -136,8 +159,8 @@ public:
   Twin numbers(std::size_t count) { return {cu_, count, ++seed_}; }
   outspan::Kernel kernel(const char* name) const { return cu_.buildkernel(kSource, name); }
 
-  void run(std::string_view name, double target, const Twin& result, const std::function<void()>& launch,
-           const std::function<void()>& loop) const {
+  void run(std::string_view name, std::optional<double> target, const Twin& result,
+           const std::function<void()>& launch, const std::function<void()>& loop) const {
     double ours = INFINITY, theirs = INFINITY;
     for (int batch = 0; batch < kBatches; ++batch) {
       ours = std::min(ours, milliseconds(launch));
@@ -145,8 +168,9 @@ public:
     }
     if (!std::ranges::equal(result.device.read<float>(), result.host))
       throw std::runtime_error(fmt::format("{}: the two sides disagree", name));
-    fmt::print("{:<34}{:>9.2f}{:>9.2f}{:>8.2f}{:>8.1f}{}\n", name, ours, theirs, ours / theirs, target,
-               ours / theirs > target ? "  missed" : "");
+    fmt::print("{:<34}{:>9.2f}{:>9.2f}{:>8.2f}{:>8}{}\n", name, ours, theirs, ours / theirs,
+               target ? fmt::format("{:.1f}", *target) : "",
+               target && ours / theirs > *target ? "  missed" : "");
   }
 
 private:
@@ -155,24 +179,28 @@ private:
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < kRunsPerBatch; ++i) work();
     cu_.sync();
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / kRunsPerBatch;
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() /
+           kRunsPerBatch;
   }
 
   unsigned threads_ = outspan::usable_cores(), seed_ = 0;
-  outspan::Context cu_ = outspan::connect({{"workers", "1"}, {"device", "cpu"}, {"threads", std::to_string(threads_)}});
+  outspan::Context cu_ =
+      outspan::connect({{"workers", "1"}, {"device", "cpu"}, {"threads", std::to_string(threads_)}});
 };
 
 void race_vectors(Race& race) {
   const auto x = race.numbers(kCount), y = race.numbers(kCount), total = race.numbers(1);
   const auto map = [&](std::string_view name, double target, const outspan::Launcher& launcher) {
-    race.run(name, target, y, [&] { launcher(y.device, x.device, 2, kCount); },
-             [&] { saxpy(y.host.data(), x.host.data(), 2, kCount); });
+    race.run(
+        name, target, y, [&] { launcher(y.device, x.device, 2, kCount); },
+        [&] { saxpy(y.host.data(), x.host.data(), 2, kCount); });
   };
   map("elementwise", 1.2, race.kernel("saxpy")(kCount / 256, 256));
   map("grid-stride, 64 x 256 threads", 2, race.kernel("saxpy_strided")(64, 256));
   const auto reduce = [&](std::string_view name, const outspan::Launcher& launcher) {
-    race.run(name, 1, total, [&] { launcher(total.device, x.device, kCount); },
-             [&] { sum(total.host.data(), x.host.data(), kCount); });
+    race.run(
+        name, 1, total, [&] { launcher(total.device, x.device, kCount); },
+        [&] { sum(total.host.data(), x.host.data(), kCount); });
   };
   reduce("reduction, shuffles", race.kernel("sum_by_shuffles")(64, 256));
   reduce("reduction, tree in each block", race.kernel("sum_by_tree")(kCount / 256, 256));
@@ -183,17 +211,24 @@ void race_stencil(Race& race) {
   const auto kernel = race.kernel("stencil");
   for (const auto& [width, height] : {std::pair{32, 8}, {16, 16}}) {
     const auto launcher = kernel({kSide / width, kSide / height}, {width, height});
-    race.run(fmt::format("2-D stencil, {} x {} blocks", width, height), 1.5, out,
-             [&] { launcher(out.device, in.device, kSide, kSide); },
-             [&] { stencil(out.host.data(), in.host.data(), kSide, kSide); });
+    race.run(
+        fmt::format("2-D stencil, {} x {} blocks", width, height), 1.5, out,
+        [&] { launcher(out.device, in.device, kSide, kSide); },
+        [&] { stencil(out.host.data(), in.host.data(), kSide, kSide); });
   }
 }
 
 void race_product(Race& race) {
-  const auto a = race.numbers(std::size_t{kMatrixSide} * kMatrixSide), b = race.numbers(a.host.size()), c = race.numbers(a.host.size());
+  const auto a = race.numbers(std::size_t{kMatrixSide} * kMatrixSide), b = race.numbers(a.host.size()),
+             c = race.numbers(a.host.size());
   const auto launcher = race.kernel("product")({kMatrixSide / kTile, kMatrixSide / kTile}, {kTile, kTile});
-  race.run("tiled matrix product", 1.3, c, [&] { launcher(c.device, a.device, b.device, kMatrixSide); },
-           [&] { product(c.host.data(), a.host.data(), b.host.data(), kMatrixSide); });
+  const auto against = [&](std::string_view name, std::optional<double> target, decltype(product)* loops) {
+    race.run(
+        name, target, c, [&] { launcher(c.device, a.device, b.device, kMatrixSide); },
+        [&] { loops(c.host.data(), a.host.data(), b.host.data(), kMatrixSide); });
+  };
+  against("tiled matrix product", 1.3, product);
+  against("  against explicit vector code", std::nullopt, product_in_vectors);
 }
 
 }  // namespace

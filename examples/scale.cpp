@@ -14,7 +14,8 @@ int main() try {
   const auto cu = outspan::connect({{"device_memory", "1MiB"}});
   const auto x = cu.array(std::vector<float>(n, 1.5F));
   cu.buildkernel(kSource, "scale")((n + 255) / 256, 256)(x, 2.0, n);
-  std::cout << "x[" << n - 1 << "] = " << x[-1].item<float>() << ", after " << cu.counter("pieces") << " pieces\n";
+  std::cout << "x[" << n - 1 << "] = " << x[-1].item<float>() << ", after " << cu.counter("pieces")
+            << " pieces\n";
   cu.close();
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

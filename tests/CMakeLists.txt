@@ -8,3 +8,9 @@ target_compile_options(outspan_tests PRIVATE -O0)  # The tests' own code is slow
 target_link_libraries(outspan_tests PRIVATE outspan outspan_controller outspan_device GTest::gmock GTest::gmock_main)
 add_dependencies(outspan_tests outspan_cpu outspan_program)
 gtest_discover_tests(outspan_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+# The examples are built here to be linted; the Python suite runs them.
+foreach(language c cpp)
+  add_executable(example_${language} EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/examples/scale.${language}")
+  target_link_libraries(example_${language} PRIVATE outspan)
+endforeach()

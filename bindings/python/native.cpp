@@ -36,21 +36,26 @@ int handle_signals() {
 }
 
 nb::str decoded(const char* text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "replace"));
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "replace"));
 }
 
-nb::str taken(char* text) { return decoded(std::unique_ptr<char, void (*)(char*)>(text, outspan_text_release).get()); }
+nb::str taken(char* text) {
+  return decoded(std::unique_ptr<char, void (*)(char*)>(text, outspan_text_release).get());
+}
 
 [[noreturn]] void fail(outspan_status status, const nb::str& message) {
   if (PyErr_Occurred() == nullptr) {
-    const nb::object type = nb::module_::import_("outspan._errors").attr("BY_STATUS")[nb::int_(static_cast<int>(status))];
+    const nb::object type =
+        nb::module_::import_("outspan._errors").attr("BY_STATUS")[nb::int_(static_cast<int>(status))];
     PyErr_SetObject(type.ptr(), message.ptr());
   }
   nb::raise_python_error();
 }
 
 void check(outspan_status status) {
-  if (status != OUTSPAN_OK) fail(status, PyErr_Occurred() == nullptr ? decoded(outspan_last_error()) : nb::str(""));
+  if (status != OUTSPAN_OK)
+    fail(status, PyErr_Occurred() == nullptr ? decoded(outspan_last_error()) : nb::str(""));
 }
 
 /// Calls without the GIL.
@@ -80,7 +85,8 @@ Array new_array(Function function, Inputs... inputs) {
 }
 
 const char* c_text(const std::string& text) {
-  if (text.find('\0') != std::string::npos) fail(OUTSPAN_ARGUMENT_ERROR, nb::str("A text has a NUL character. Remove it."));
+  if (text.find('\0') != std::string::npos)
+    fail(OUTSPAN_ARGUMENT_ERROR, nb::str("A text has a NUL character. Remove it."));
   return text.c_str();
 }
 const char* c_text(const std::optional<std::string>& text) { return text ? c_text(*text) : nullptr; }
@@ -153,7 +159,8 @@ void bind_context(nb::module_& module) {
   nb::class_<Context>(module, "Context")
       .def("sync", [](const Context& self) { call(outspan_sync, self.get()); })
       .def("close", [](const Context& self) { call(outspan_close, self.get()); })
-      .def("abandon", [](const Context& self) { call([&] { return outspan_abandon(self.get()), OUTSPAN_OK; }); })
+      .def("abandon",
+           [](const Context& self) { call([&] { return outspan_abandon(self.get()), OUTSPAN_OK; }); })
       .def("stats", [](const Context& self) { return taken(result_of<char>(outspan_stats, self.get())); })
       .def("zeros",
            [](const Context& self, const std::string& dtype, const Shape& shape) {
@@ -171,13 +178,15 @@ void bind_context(nb::module_& module) {
       .def(
           "buildkernel",
           [](const Context& self, const std::string& text, const std::string& name,
-             const std::optional<std::string>& signature, const std::vector<std::string>& options, const Strings& headers) {
+             const std::optional<std::string>& signature, const std::vector<std::string>& options,
+             const Strings& headers) {
             std::vector<const char*> texts;
             texts.reserve(options.size());
             for (const auto& option : options) texts.push_back(c_text(option));
             const auto pairs = pairs_of(headers);
             const outspan_source source{c_text(text), texts.data(), texts.size(), pairs.data(), pairs.size()};
-            return Kernel(result_of<outspan_kernel>(outspan_buildkernel, self.get(), &source, c_text(name), c_text(signature)));
+            return Kernel(result_of<outspan_kernel>(outspan_buildkernel, self.get(), &source, c_text(name),
+                                                    c_text(signature)));
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 }
@@ -207,13 +216,17 @@ void bind_array(nb::module_& module) {
              return new_array(outspan_array_reshape, self.get(), shape.data(), shape.size());
            })
       .def("view",
-           [](const Array& self, const std::string& dtype) { return new_array(outspan_array_view, self.get(), c_text(dtype)); })
+           [](const Array& self, const std::string& dtype) {
+             return new_array(outspan_array_view, self.get(), c_text(dtype));
+           })
       .def("read", with_buffer<outspan_array_read, PyBUF_WRITABLE>)
       .def("write", with_buffer<outspan_array_write, PyBUF_SIMPLE>)
       .def("fill", with_buffer<outspan_array_fill, PyBUF_SIMPLE>)
-      .def("assign", [](const Array& self, const Array& source) { call(outspan_array_assign, self.get(), source.get()); })
+      .def("assign", [](const Array& self,
+                        const Array& source) { call(outspan_array_assign, self.get(), source.get()); })
       .def("copy", [](const Array& self) { return new_array(outspan_array_copy, self.get()); })
-      .def("save", [](const Array& self, const nb::bytes& path) { call(outspan_array_save, self.get(), c_text(text_of(path))); })
+      .def("save", [](const Array& self,
+                      const nb::bytes& path) { call(outspan_array_save, self.get(), c_text(text_of(path))); })
       .def("free", [](const Array& self) { outspan_array_free(self.get()); });
 }
 
@@ -230,14 +243,15 @@ void bind_kernel(nb::module_& module) {
         const auto arguments = converted(values, argument_of);
         std::uint64_t pieces = 0;
         char *reason = nullptr, *table = nullptr;
-        call(outspan_explain, self.get(), &geometry, arguments.data(), arguments.size(), &pieces, &reason, &table);
+        call(outspan_explain, self.get(), &geometry, arguments.data(), arguments.size(), &pieces, &reason,
+             &table);
         return nb::make_tuple(pieces, taken(reason), taken(table));
       });
 }
 
 }  // namespace
 
-NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
+NB_MODULE(_native, module) {     // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);  // Programs may end with contexts open.
   outspan_set_interrupt_check(handle_signals);
   module.attr("version") = outspan_version();

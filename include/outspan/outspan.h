@@ -47,7 +47,8 @@ OUTSPAN_API void outspan_text_release(char* text);
 /* Contexts */
 
 /* An option with a NULL value is unset, and read from the variable OUTSPAN_<NAME>. */
-OUTSPAN_API outspan_status outspan_connect(const outspan_pair* options, size_t count, outspan_context** context);
+OUTSPAN_API outspan_status outspan_connect(const outspan_pair* options, size_t count,
+                                           outspan_context** context);
 /* Waits for all launches, and returns the earliest failure that no call has returned yet. */
 OUTSPAN_API outspan_status outspan_sync(outspan_context* context);
 /* Like outspan_sync, but gives up on work that stalls for three seconds. Then it ends the context, whatever
@@ -98,13 +99,16 @@ OUTSPAN_API outspan_status outspan_array_index(const outspan_array* array, const
                                                size_t count, outspan_array** view);
 OUTSPAN_API outspan_status outspan_array_reshape(const outspan_array* array, const int64_t* shape,
                                                  size_t dimensions, outspan_array** view);
-OUTSPAN_API outspan_status outspan_array_view(const outspan_array* array, const char* dtype, outspan_array** view);
+OUTSPAN_API outspan_status outspan_array_view(const outspan_array* array, const char* dtype,
+                                              outspan_array** view);
 
 /* `bytes` must be the size of the whole view, whose elements are in C order. A read waits for the launches
  * that it depends on, and returns their failure. */
 OUTSPAN_API outspan_status outspan_array_read(const outspan_array* array, void* elements, uint64_t bytes);
-OUTSPAN_API outspan_status outspan_array_write(const outspan_array* array, const void* elements, uint64_t bytes);
-OUTSPAN_API outspan_status outspan_array_fill(const outspan_array* array, const void* element, uint64_t bytes);
+OUTSPAN_API outspan_status outspan_array_write(const outspan_array* array, const void* elements,
+                                               uint64_t bytes);
+OUTSPAN_API outspan_status outspan_array_fill(const outspan_array* array, const void* element,
+                                              uint64_t bytes);
 /* The two have one dtype and shape, and may overlap. */
 OUTSPAN_API outspan_status outspan_array_assign(const outspan_array* array, const outspan_array* source);
 OUTSPAN_API outspan_status outspan_array_copy(const outspan_array* array, outspan_array** copy);
@@ -153,7 +157,8 @@ typedef struct outspan_argument {
 
 /* `name` may be plain, "ns::k" or "k<float, 4>". `signature` may be NULL. */
 OUTSPAN_API outspan_status outspan_buildkernel(outspan_context* context, const outspan_source* source,
-                                               const char* name, const char* signature, outspan_kernel** kernel);
+                                               const char* name, const char* signature,
+                                               outspan_kernel** kernel);
 /* Returns at once. A failure of the kernel comes from the next call that depends on it. */
 OUTSPAN_API outspan_status outspan_launch(outspan_kernel* kernel, const outspan_geometry* geometry,
                                           const outspan_argument* arguments, size_t count);

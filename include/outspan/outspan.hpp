@@ -56,7 +56,9 @@ Result result_of(Function function, Inputs... inputs) {
   return result;
 }
 
-inline std::string taken(char* text) { return std::unique_ptr<char, void (*)(char*)>(text, outspan_text_release).get(); }
+inline std::string taken(char* text) {
+  return std::unique_ptr<char, void (*)(char*)>(text, outspan_text_release).get();
+}
 
 inline std::vector<outspan_pair> pairs_of(const Strings& strings) {
   std::vector<outspan_pair> pairs;
@@ -132,7 +134,9 @@ public:
   void free() const { outspan_array_free(handle()); }
 
 private:
-  outspan_array_info info() const { return detail::result_of<outspan_array_info>(outspan_array_describe, handle()); }
+  outspan_array_info info() const {
+    return detail::result_of<outspan_array_info>(outspan_array_describe, handle());
+  }
 
   template <class Function, class... Inputs>
   Array derived(Function function, Inputs... inputs) const {
@@ -141,8 +145,10 @@ private:
 
   template <class T>
   outspan_array* typed() const {
-    if (std::is_arithmetic_v<T> ? dtype() == dtype_of<T>() : info().element_bytes == sizeof(T)) return handle();
-    throw ArgumentError(("The array holds " + dtype() + ", not " + dtype_of<T>() + ". Use that type, or view().").c_str());
+    if (std::is_arithmetic_v<T> ? dtype() == dtype_of<T>() : info().element_bytes == sizeof(T))
+      return handle();
+    throw ArgumentError(
+        ("The array holds " + dtype() + ", not " + dtype_of<T>() + ". Use that type, or view().").c_str());
   }
 
   std::shared_ptr<outspan_array> handle_;
@@ -166,7 +172,8 @@ outspan_argument argument(const T& value) {
     result.kind = OUTSPAN_SIGNED;
     result.value.signed_integer = static_cast<std::int64_t>(value);
   } else if constexpr (!std::is_null_pointer_v<T>) {
-    static_assert(std::is_class_v<T> && std::is_trivially_copyable_v<T>, "Pass an outspan::Array, not host memory.");
+    static_assert(std::is_class_v<T> && std::is_trivially_copyable_v<T>,
+                  "Pass an outspan::Array, not host memory.");
     result = {OUTSPAN_STRUCT, {}, &value, sizeof value};
   }
   return result;
@@ -204,8 +211,8 @@ public:
   Explanation explain_list(const std::vector<outspan_argument>& arguments) const {
     std::uint64_t pieces = 0;
     char *reason = nullptr, *table = nullptr;
-    detail::check(
-        outspan_explain(kernel_.get(), &geometry_, arguments.data(), arguments.size(), &pieces, &reason, &table));
+    detail::check(outspan_explain(kernel_.get(), &geometry_, arguments.data(), arguments.size(), &pieces,
+                                  &reason, &table));
     return {pieces, detail::taken(reason), detail::taken(table)};
   }
 
@@ -248,7 +255,8 @@ public:
   }
 
   Array zeros(const Shape& shape, const std::string& dtype) const {
-    return Array(detail::result_of<outspan_array*>(outspan_zeros, handle(), dtype.c_str(), shape.data(), shape.size()));
+    return Array(detail::result_of<outspan_array*>(outspan_zeros, handle(), dtype.c_str(), shape.data(),
+                                                   shape.size()));
   }
   template <class T>
   Array zeros(const Shape& shape) const {
@@ -263,9 +271,9 @@ public:
   /// A .npy file, or a raw one if there is a dtype. An empty shape runs to the end of the file.
   Array load(const std::string& path, const std::string& dtype = "", const Shape& shape = {},
              std::uint64_t offset = 0) const {
-    return Array(detail::result_of<outspan_array*>(outspan_load, handle(), path.c_str(),
-                                                   dtype.empty() ? nullptr : dtype.c_str(),
-                                                   shape.empty() ? nullptr : shape.data(), shape.size(), offset));
+    return Array(detail::result_of<outspan_array*>(
+        outspan_load, handle(), path.c_str(), dtype.empty() ? nullptr : dtype.c_str(),
+        shape.empty() ? nullptr : shape.data(), shape.size(), offset));
   }
 
   void sync() const { detail::check(outspan_sync(handle())); }

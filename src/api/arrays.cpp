@@ -29,16 +29,17 @@ outspan_status give_view(const outspan_array* array, outspan_array** output, Der
 
 }  // namespace
 
-outspan_status outspan_zeros(outspan_context* context, const char* dtype, const uint64_t* shape, size_t dimensions,
-                             outspan_array** array) {
+outspan_status outspan_zeros(outspan_context* context, const char* dtype, const uint64_t* shape,
+                             size_t dimensions, outspan_array** array) {
   return give(array, [&] {
     return Array::zeros(required(context, "context").context, Dtype::parse(text(dtype, "dtype")),
                         shape_of(shape, dimensions));
   });
 }
 
-outspan_status outspan_load(outspan_context* context, const char* path, const char* dtype, const uint64_t* shape,
-                            size_t dimensions, uint64_t offset, outspan_array** array) {
+outspan_status outspan_load(outspan_context* context, const char* path, const char* dtype,
+                            const uint64_t* shape, size_t dimensions, uint64_t offset,
+                            outspan_array** array) {
   return give(array, [&] {
     return Array::load(required(context, "context").context, text(path, "path"),
                        dtype == nullptr ? std::nullopt : std::optional(Dtype::parse(dtype)),
@@ -49,7 +50,8 @@ outspan_status outspan_load(outspan_context* context, const char* path, const ch
 outspan_status outspan_array_describe(const outspan_array* array, outspan_array_info* info) {
   return guarded([&] {
     const auto& view = array_of(array).view();
-    required(info, "info") = {view.dtype.descr.c_str(), view.dtype.bytes, view.bytes(), view.shape.size(), view.shape.data()};
+    required(info, "info") = {view.dtype.descr.c_str(), view.dtype.bytes, view.bytes(), view.shape.size(),
+                              view.shape.data()};
   });
 }
 
@@ -58,7 +60,8 @@ outspan_status outspan_array_index(const outspan_array* array, const outspan_ind
   return give_view(array, view, [&](const View& whole) {
     std::vector<Index> items;
     for (const auto& [kind, start, stop, step] : required(indices, count, "indices")) {
-      if (kind > OUTSPAN_ELLIPSIS) throw ArgumentError("An index has an unknown kind. Use an outspan_index_kind.");
+      if (kind > OUTSPAN_ELLIPSIS)
+        throw ArgumentError("An index has an unknown kind. Use an outspan_index_kind.");
       items.push_back({static_cast<Index::Kind>(kind), start, stop, step});
     }
     return whole.indexed(items);
@@ -67,19 +70,23 @@ outspan_status outspan_array_index(const outspan_array* array, const outspan_ind
 
 outspan_status outspan_array_reshape(const outspan_array* array, const int64_t* shape, size_t dimensions,
                                      outspan_array** view) {
-  return give_view(array, view, [&](const View& whole) { return whole.reshaped(required(shape, dimensions, "shape")); });
+  return give_view(array, view,
+                   [&](const View& whole) { return whole.reshaped(required(shape, dimensions, "shape")); });
 }
 
 outspan_status outspan_array_view(const outspan_array* array, const char* dtype, outspan_array** view) {
-  return give_view(array, view, [&](const View& whole) { return whole.retyped(Dtype::parse(text(dtype, "dtype"))); });
+  return give_view(array, view,
+                   [&](const View& whole) { return whole.retyped(Dtype::parse(text(dtype, "dtype"))); });
 }
 
 outspan_status outspan_array_read(const outspan_array* array, void* elements, uint64_t bytes) {
-  return guarded([&] { array_of(array).read(required(static_cast<std::byte*>(elements), bytes, "elements")); });
+  return guarded(
+      [&] { array_of(array).read(required(static_cast<std::byte*>(elements), bytes, "elements")); });
 }
 
 outspan_status outspan_array_write(const outspan_array* array, const void* elements, uint64_t bytes) {
-  return guarded([&] { array_of(array).write(required(static_cast<const std::byte*>(elements), bytes, "elements")); });
+  return guarded(
+      [&] { array_of(array).write(required(static_cast<const std::byte*>(elements), bytes, "elements")); });
 }
 
 outspan_status outspan_array_fill(const outspan_array* array, const void* element, uint64_t bytes) {

@@ -35,14 +35,16 @@ std::string json_string(std::string_view text) {
 
 std::string json_of(const Context::Status& status) {
   std::vector<std::string> entries, workers;
-  for (const auto& [name, count] : counters_of(status.statistics)) entries.push_back(fmt::format(R"("{}": {})", name, count));
+  for (const auto& [name, count] : counters_of(status.statistics))
+    entries.push_back(fmt::format(R"("{}": {})", name, count));
   for (const auto id : status.workers.ids()) {
     const auto& [address, welcome, is_alive] = status.workers[id];
     const auto& counts = status.statistics.workers[id];
     workers.push_back(fmt::format(
         R"({{"address": {0}, "pid": {1}, "alive": {2}, "pieces": {3}, "peak_host_bytes": {4}, )"
         R"("devices": [{{"name": {5}, "pieces": {3}, "peak_bytes": {6}}}]}})",
-        json_string(address), welcome.pid, is_alive, counts.pieces, counts.peak_host_bytes, json_string(welcome.device),
+        json_string(address), welcome.pid, is_alive, counts.pieces, counts.peak_host_bytes,
+        json_string(welcome.device),
         welcome.limits.device_bytes == kUnlimited ? counts.peak_host_bytes : counts.peak_device_bytes));
   }
   return fmt::format(R"({{{}, "workers": [{}]}})", joined(entries), joined(workers));

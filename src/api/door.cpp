@@ -11,7 +11,8 @@ namespace {
 
 thread_local std::string last_error;
 
-static_assert(OUTSPAN_COMPILE_ERROR == raw(ErrorKind::Compile) && OUTSPAN_INTERNAL_ERROR == raw(ErrorKind::Internal));
+static_assert(OUTSPAN_COMPILE_ERROR == raw(ErrorKind::Compile) &&
+              OUTSPAN_INTERNAL_ERROR == raw(ErrorKind::Internal));
 
 }  // namespace
 
@@ -21,7 +22,9 @@ outspan_status record_failure() noexcept {
   return static_cast<outspan_status>(failure.kind);
 }
 
-void refuse_null(const char* name) { throw ArgumentError(fmt::format("`{}` is NULL. Pass a valid pointer.", name)); }
+void refuse_null(const char* name) {
+  throw ArgumentError(fmt::format("`{}` is NULL. Pass a valid pointer.", name));
+}
 
 std::map<std::string, std::string> map_of(const outspan_pair* pairs, std::size_t count, const char* name) {
   std::map<std::string, std::string> entries;
@@ -43,4 +46,4 @@ const char* outspan_last_error() { return outspan::api::last_error.c_str(); }
 
 void outspan_set_interrupt_check(int (*check)()) { outspan::set_interrupt_check(check); }
 
-void outspan_text_release(char* text) { delete[] text; }  // NOLINT(readability-non-const-parameter)
+void outspan_text_release(char* text) { delete[] text; }

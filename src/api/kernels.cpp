@@ -31,7 +31,8 @@ decltype(Argument::value) value_of(const outspan_argument& given) {
 std::vector<Argument> arguments_of(const outspan_argument* first, std::size_t count) {
   std::vector<Argument> arguments;
   for (const auto& given : required(first, count, "arguments"))
-    arguments.push_back({value_of(given), required(static_cast<const std::byte*>(given.data), given.bytes, "data")});
+    arguments.push_back(
+        {value_of(given), required(static_cast<const std::byte*>(given.data), given.bytes, "data")});
   return arguments;
 }
 
@@ -42,7 +43,8 @@ outspan_status outspan_buildkernel(outspan_context* context, const outspan_sourc
   return guarded([&] {
     auto& result = required(kernel, "kernel");
     const auto& given = required(source, "source");
-    Source input{.text = text(given.text, "text"), .headers = map_of(given.headers, given.header_count, "headers")};
+    Source input{.text = text(given.text, "text"),
+                 .headers = map_of(given.headers, given.header_count, "headers")};
     for (const auto* option : required(given.options, given.option_count, "options"))
       input.options.push_back(text(option, "option"));
     result = new outspan_kernel(required(context, "context").context, input, text(name, "name"),
@@ -52,15 +54,17 @@ outspan_status outspan_buildkernel(outspan_context* context, const outspan_sourc
 
 outspan_status outspan_launch(outspan_kernel* kernel, const outspan_geometry* geometry,
                               const outspan_argument* arguments, size_t count) {
-  return guarded([&] { required(kernel, "kernel").launch(geometry_of(geometry), arguments_of(arguments, count)); });
+  return guarded(
+      [&] { required(kernel, "kernel").launch(geometry_of(geometry), arguments_of(arguments, count)); });
 }
 
 outspan_status outspan_explain(outspan_kernel* kernel, const outspan_geometry* geometry,
-                               const outspan_argument* arguments, size_t count, uint64_t* pieces, char** reason,
-                               char** table) {
+                               const outspan_argument* arguments, size_t count, uint64_t* pieces,
+                               char** reason, char** table) {
   return guarded([&] {
     auto results = std::tie(required(pieces, "pieces"), required(reason, "reason"), required(table, "table"));
-    const auto explanation = required(kernel, "kernel").explain(geometry_of(geometry), arguments_of(arguments, count));
+    const auto explanation =
+        required(kernel, "kernel").explain(geometry_of(geometry), arguments_of(arguments, count));
     results = std::tuple(explanation.pieces, owned_copy(explanation.reason), owned_copy(explanation.table));
   });
 }

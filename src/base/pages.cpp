@@ -26,6 +26,7 @@ void* map(void* where, std::uint64_t bytes, int protection, int flags, int descr
 Pages& Pages::operator=(Pages&& other) noexcept {
   std::swap(data_, other.data_);
   std::swap(size_, other.size_);
+  std::swap(prepared_, other.prepared_);
   return *this;
 }
 
@@ -52,7 +53,24 @@ void Pages::back_with(int flags, int descriptor, std::uint64_t offset) const {
   madvise(data_, size_, MADV_DONTDUMP);
 }
 
-void Pages::prepare(ByteRange) const {}
+Region Pages::unprepared(ByteRange range) const {
+  const auto begin = round_up(range.begin, kHugePageBytes), end = range.end / kHugePageBytes * kHugePageBytes;
+  if (!prepared_ || begin >= end) return {};
+  const std::scoped_lock lock(prepared_->mutex);
+  return Region(ByteRange{begin, end}) - prepared_->bytes;
+}
+
+void Pages::prepare(ByteRange range) const {
+  constexpr int kPopulateRead = 22, kCollapse = 25;  // Linux 5.14 and 6.1; older headers lack them.
+  for (const auto part : unprepared(range).ranges()) {
+    // Collapsing needs one page to start from.
+    for (auto at = part.begin; at < part.end; at += kHugePageBytes)
+      madvise(data_ + at, kPageBytes, kPopulateRead);
+    madvise(data_ + part.begin, part.size(), kCollapse);
+    const std::scoped_lock lock(prepared_->mutex);
+    prepared_->bytes.add(part);
+  }
+}
 
 Pages Pages::anonymous(std::uint64_t bytes) {
   auto pages = reserve(bytes);
@@ -63,6 +81,7 @@ Pages Pages::anonymous(std::uint64_t bytes) {
 Pages Pages::of_file(int descriptor, std::uint64_t offset, std::uint64_t bytes) {
   auto pages = reserve(bytes);
   pages.back_with(MAP_SHARED, descriptor, offset);
+  if (bytes >= kHugePageBytes) pages.prepared_ = std::make_unique<Prepared>();
   return pages;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <utility>
 
 #include "base/region.hpp"
@@ -23,7 +25,10 @@ public:
   static Pages of_file(int descriptor, std::uint64_t offset, std::uint64_t bytes);
 
   /// A hint that all of `range` is about to be used. Huge pages then back it, where the system has them.
+  /// Safe to call from any thread, and while others use the memory.
   void prepare(ByteRange range) const;
+  /// The part of `range` for which `prepare` has work left.
+  Region unprepared(ByteRange range) const;
 
   std::byte* data() const { return data_; }
   std::uint64_t size() const { return size_; }
@@ -34,6 +39,12 @@ private:
 
   std::byte* data_ = nullptr;
   std::uint64_t size_ = 0;
+  /// Anonymous memory gets huge pages by itself. For a file, this is what has been asked for.
+  struct Prepared {
+    std::mutex mutex;
+    Region bytes;
+  };
+  std::unique_ptr<Prepared> prepared_;
 };
 
 }  // namespace outspan

@@ -47,15 +47,18 @@ Plate hot_spots(int side) {
   return plate;
 }
 
-/// The same physics with no Outspan in it: each cell keeps part of its heat, and gets some of its neighbours'.
+/// The same physics with no Outspan in it: each cell keeps part of its heat, and gets some of its
+/// neighbours'.
 Plate expected_after(Plate now, std::size_t side, int steps) {
   Plate next(now.size());
   for (int step = 0; step < steps; ++step, now.swap(next)) {
     for (std::size_t y = 0; y < side; ++y) {
-      const float *row = &now[y * side], *above = y == 0 ? row : row - side, *below = y + 1 == side ? row : row + side;
+      const float *row = &now[y * side], *above = y == 0 ? row : row - side,
+                  *below = y + 1 == side ? row : row + side;
       const auto update = [&](std::size_t x, std::size_t left, std::size_t right) {
         const float cell = (1 - 4 * kRate) * row[x] + kRate * (above[x] + below[x] + row[left] + row[right]);
-        next[y * side + x] = cell < 1e-20F ? 0 : cell;  // Subnormal numbers are slow, and far below the tolerance.
+        next[y * side + x] =
+            cell < 1e-20F ? 0 : cell;  // Subnormal numbers are slow, and far below the tolerance.
       };
       update(0, 0, 1);
       for (std::size_t x = 1; x + 1 < side; ++x) update(x, x - 1, x + 1);
@@ -71,11 +74,14 @@ int demo(const DemoRequest& request) {
   const auto& [side, steps, picture] = request;
   const auto start = hot_spots(side);
   const auto data_bytes = 2 * start.size() * sizeof(float), cap = data_bytes / 8;
-  fmt::print("Heat spreads on a {0} x {0} plate for {1} steps, with this kernel as it is:\n{2}\n", side, steps, kSource);
-  fmt::print("Its arrays take {}. Each of two workers has a device of {}.\n\n", format_bytes(data_bytes), format_bytes(cap));
+  fmt::print("Heat spreads on a {0} x {0} plate for {1} steps, with this kernel as it is:\n{2}\n", side,
+             steps, kSource);
+  fmt::print("Its arrays take {}. Each of two workers has a device of {}.\n\n", format_bytes(data_bytes),
+             format_bytes(cap));
 
   const auto context = connect({{"workers", "2"}, {"device_memory", std::to_string(cap)}});
-  const auto step = context.buildkernel(std::string(kSource), "heat")({(side + 31) / 32, (side + 7) / 8}, {32, 8});
+  const auto step =
+      context.buildkernel(std::string(kSource), "heat")({(side + 31) / 32, (side + 7) / 8}, {32, 8});
   auto now = context.array(start), next = context.zeros<float>({start.size()});
   fmt::print("{}\n\n", step.explain(next, now, side, side, kRate).table);
   static_cast<void>(std::fflush(stdout));
@@ -83,8 +89,8 @@ int demo(const DemoRequest& request) {
   const auto began = Clock::now();
   for (int i = 0; i < steps; ++i, std::swap(now, next)) step(next, now, side, side, kRate);
   const auto result = now.read<float>();
-  fmt::print("{} launches ran as {} pieces in {:.1f} s.\n", context.counter("launches"), context.counter("pieces"),
-             std::chrono::duration<double>(Clock::now() - began).count());
+  fmt::print("{} launches ran as {} pieces in {:.1f} s.\n", context.counter("launches"),
+             context.counter("pieces"), std::chrono::duration<double>(Clock::now() - began).count());
   for (const auto& [words, counter] : {std::pair{"to the devices", "bytes_to_device"},
                                        {"from the devices", "bytes_from_device"},
                                        {"between the workers", "bytes_between_workers"}}) {
@@ -100,7 +106,8 @@ int demo(const DemoRequest& request) {
   }
   // Rounding errors add up like a random walk.
   const bool is_right = worst <= kTolerance * std::sqrt(static_cast<float>(steps));
-  fmt::print("\nThe result is {}: it differs from a plain C++ loop's by at most {:.1e}.\n", is_right ? "correct" : "WRONG", worst);
+  fmt::print("\nThe result is {}: it differs from a plain C++ loop's by at most {:.1e}.\n",
+             is_right ? "correct" : "WRONG", worst);
   write_heat_picture(picture, {&start, &result}, side);
   fmt::print("{} shows the plate before and after.\n", picture);
   return is_right ? 0 : 1;

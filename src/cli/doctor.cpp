@@ -27,14 +27,16 @@ std::string describe_driver() {
   }
   int version = 0, gpus = 0;
   driver->function<int(int*)>("cuDriverGetVersion")(&version);
-  if (driver->function<int(unsigned)>("cuInit")(0) == 0) driver->function<int(int*)>("cuDeviceGetCount")(&gpus);
+  if (driver->function<int(unsigned)>("cuInit")(0) == 0)
+    driver->function<int(int*)>("cuDeviceGetCount")(&gpus);
   return fmt::format("{}.{} with {} GPUs; this version of Outspan runs kernels on the CPU", version / 1000,
                      version % 1000 / 10, gpus);
 }
 
 std::string describe_slurm() {
   if (const auto job = environment_variable("SLURM_JOB_ID"))
-    return fmt::format("job {} on {}", *job, environment_variable("SLURM_JOB_NODELIST").value_or("unknown nodes"));
+    return fmt::format("job {} on {}", *job,
+                       environment_variable("SLURM_JOB_NODELIST").value_or("unknown nodes"));
   std::istringstream folders(environment_variable("PATH").value_or(""));
   for (std::string folder; std::getline(folders, folder, ':');) {
     if (access((folder + "/srun").c_str(), X_OK) == 0) return folder + "/srun, outside an allocation";

@@ -35,7 +35,8 @@ Shape extents_in(std::string text) {
 Dim size_in(const std::string& text, std::string_view flag) {
   auto size = extents_in(text);
   if (size.empty() || size.size() > 3)
-    throw UsageError(fmt::format("{} cannot be '{}'. Give one to three counts, as in 64 or 16,16.", flag, text));
+    throw UsageError(
+        fmt::format("{} cannot be '{}'. Give one to three counts, as in 64 or 16,16.", flag, text));
   size.resize(3, 1);
   return {size[0], size[1], size[2]};
 }
@@ -44,7 +45,8 @@ std::string source_in(const std::string& file) {
   std::ifstream input(file);
   std::ostringstream text;
   if (input && !std::filesystem::is_directory(file) && text << input.rdbuf()) return text.str();
-  throw std::runtime_error(fmt::format("Cannot read CUDA source from {}. Check the path and its permissions.", file));
+  throw std::runtime_error(
+      fmt::format("Cannot read CUDA source from {}. Check the path and its permissions.", file));
 }
 
 /// An array is added to `arrays`, which keeps it alive.
@@ -53,14 +55,16 @@ outspan_argument argument_in(std::string_view text, const Context& context, std:
   if (text == "true" || text == "false") return argument(text == "true");
   if (const auto integer = number_in<std::int64_t>(text)) return argument(*integer);
   if (const auto integer = number_in<std::uint64_t>(text)) return argument(*integer);
-  if (const auto real = number_in<double>(text.substr(0, text.size() - (text.ends_with('f') ? 1 : 0)))) return argument(*real);
+  if (const auto real = number_in<double>(text.substr(0, text.size() - (text.ends_with('f') ? 1 : 0))))
+    return argument(*real);
   const auto open = text.find('[');
   std::string extents(open == std::string_view::npos || !text.ends_with(']') ? "" : text.substr(open + 1));
   std::erase(extents, ']');
   std::ranges::replace(extents, '[', ',');
   const auto shape = extents_in(extents);
   if (shape.empty())
-    throw UsageError(fmt::format("'{}' is not an argument. Write a number, null, or an array such as float[1000].", text));
+    throw UsageError(
+        fmt::format("'{}' is not an argument. Write a number, null, or an array such as float[1000].", text));
   return argument(arrays.emplace_back(context.zeros(shape, std::string(text.substr(0, open)))));
 }
 

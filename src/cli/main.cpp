@@ -39,8 +39,11 @@ int run(int count, char** arguments) {
   Settings settings;
 
   DemoRequest plate;
-  auto& show = *program.add_subcommand("demo", "Spread heat on a plate eight times the device's memory, and check it");
-  show.add_option("--side", plate.side, "The plate's width and height")->check(CLI::Range(512, 32768))->capture_default_str();
+  auto& show =
+      *program.add_subcommand("demo", "Spread heat on a plate eight times the device's memory, and check it");
+  show.add_option("--side", plate.side, "The plate's width and height")
+      ->check(CLI::Range(512, 32768))
+      ->capture_default_str();
   show.add_option("--steps", plate.steps, "Time steps")->check(CLI::Range(1, 1000000))->capture_default_str();
   show.add_option("--picture", plate.picture, "The PNG file to write")->capture_default_str();
 
@@ -57,9 +60,13 @@ int run(int count, char** arguments) {
   add_settings(tell, settings, {"workers", "device", "device_memory", "token_file"});
 
   std::string address;
-  auto& work = *program.add_subcommand("worker", "Serve contexts over TCP, one after another, to holders of the token");
-  work.add_option("ADDRESS", address, "[HOST:]PORT to listen on: loopback unless a host is given; port 0 picks one")->required();
-  add_settings(work, settings, {"device", "device_memory", "host_memory", "spill_dir", "threads", "token_file", "transport"});
+  auto& work = *program.add_subcommand("worker",
+                                       "Serve contexts over TCP, one after another, to holders of the token");
+  work.add_option("ADDRESS", address,
+                  "[HOST:]PORT to listen on: loopback unless a host is given; port 0 picks one")
+      ->required();
+  add_settings(work, settings,
+               {"device", "device_memory", "host_memory", "spill_dir", "threads", "token_file", "transport"});
 
   try {
     program.parse(count, arguments);

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <png.h>
 
-#include <cstdint>
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 
 namespace outspan::cli {
 namespace {
@@ -21,13 +21,15 @@ std::array<std::uint8_t, 3> colour_of(float temperature) {
   const auto below = std::min(static_cast<std::size_t>(position), kStops.size() - 2);
   std::array<std::uint8_t, 3> colour{};
   for (std::size_t i = 0; i < 3; ++i)
-    colour[i] = static_cast<std::uint8_t>(std::lerp(kStops[below][i], kStops[below + 1][i], position - static_cast<float>(below)));
+    colour[i] = static_cast<std::uint8_t>(
+        std::lerp(kStops[below][i], kStops[below + 1][i], position - static_cast<float>(below)));
   return colour;
 }
 
 }  // namespace
 
-void write_heat_picture(const std::string& path, const std::vector<const std::vector<float>*>& plates, int side) {
+void write_heat_picture(const std::string& path, const std::vector<const std::vector<float>*>& plates,
+                        int side) {
   const auto width = plates.size() * (kPanel + kGap) - kGap, cells = static_cast<std::size_t>(side);
   std::vector<std::array<std::uint8_t, 3>> pixels(width * kPanel, {255, 255, 255});
   for (std::size_t panel = 0; panel < plates.size(); ++panel) {
@@ -43,7 +45,8 @@ void write_heat_picture(const std::string& path, const std::vector<const std::ve
                   .height = kPanel,
                   .format = PNG_FORMAT_RGB};
   if (png_image_write_to_file(&image, path.c_str(), 0, pixels.data(), 0, nullptr) == 0)
-    throw std::runtime_error(fmt::format("Cannot write {}: {}. Give another path with --picture.", path, image.message));
+    throw std::runtime_error(
+        fmt::format("Cannot write {}: {}. Give another path with --picture.", path, image.message));
 }
 
 }  // namespace outspan::cli

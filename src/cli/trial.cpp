@@ -22,7 +22,8 @@ std::string run_trial() {
   mirror(kCount / 256, 256)(back, there, kCount);
   mirror(kCount / 256, 256)(there, back, kCount);
   std::iota(values.begin(), values.end(), 2);
-  if (there.read<int>() != values) throw std::runtime_error("A trial kernel gave a wrong result. Please report it.");
+  if (there.read<int>() != values)
+    throw std::runtime_error("A trial kernel gave a wrong result. Please report it.");
   return fmt::format("{} pieces on two local workers gave the right result", context.counter("pieces"));
 }
 

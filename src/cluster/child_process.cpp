@@ -40,8 +40,8 @@ ChildProcess::ChildProcess(std::vector<std::string> command, const std::vector<i
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (!reason.empty()) {
-    throw WorkerError(fmt::format("Cannot start the worker {}: {}. Check the installation, `ulimit -u` and `-n`.",
-                                  command[0], reason));
+    throw WorkerError(fmt::format(
+        "Cannot start the worker {}: {}. Check the installation, `ulimit -u` and `-n`.", command[0], reason));
   }
 }
 

@@ -47,7 +47,8 @@ Crew Crew::start(unsigned count, const wire::WorkerLimits& limits, const window:
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
       throw WorkerError("Cannot connect to a new worker: " + system_reason() + ". Raise `ulimit -n`.");
     const FileDescriptor theirs(ends[1]);
-    auto& member = crew.members.emplace_back(Member{name, std::make_unique<wire::Channel>(FileDescriptor(ends[0]))});
+    auto& member =
+        crew.members.emplace_back(Member{name, std::make_unique<wire::Channel>(FileDescriptor(ends[0]))});
     member.process = std::make_unique<ChildProcess>(command, std::vector{theirs.get(), memory.descriptor()});
     member.channel->send(wire::encode(hello));
   }
@@ -75,11 +76,13 @@ Crew Crew::call(const std::vector<wire::Address>& addresses, const wire::WorkerL
     } catch (const wire::Refused& refusal) {
       throw WorkerError(fmt::format("Worker {} {}", member.name, refusal.what()));
     } catch (const wire::ConnectionLost& loss) {
-      throw WorkerError(fmt::format("Worker {0} cannot be reached: {1}. Start it there with `outspan worker {0}`.",
-                                    member.name, loss.what()));
+      throw WorkerError(
+          fmt::format("Worker {0} cannot be reached: {1}. Start it there with `outspan worker {0}`.",
+                      member.name, loss.what()));
     }
     // Loopback reaches no worker on another machine.
-    if (crew.interface.value_or("lo") == "lo") crew.interface = wire::interface_of(member.channel->descriptor());
+    if (crew.interface.value_or("lo") == "lo")
+      crew.interface = wire::interface_of(member.channel->descriptor());
     crew.members.push_back(std::move(member));
   }
   return crew;

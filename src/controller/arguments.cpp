@@ -22,8 +22,8 @@ Dim3 checked(const CompiledKernel& kernel, std::string_view what, const std::arr
   Dim3 result{};
   for (std::size_t axis = 0; axis < 3; ++axis) {
     if (size.at(axis) < 1 || size.at(axis) > largest.at(axis)) {
-      throw ArgumentError(fmt::format("The {} of '{}' is {} in {}. Give a size from 1 to {}.", what, kernel.image.name,
-                                      size.at(axis), "xyz"[axis], largest.at(axis)));
+      throw ArgumentError(fmt::format("The {} of '{}' is {} in {}. Give a size from 1 to {}.", what,
+                                      kernel.image.name, size.at(axis), "xyz"[axis], largest.at(axis)));
     }
     result.at(axis) = static_cast<std::uint32_t>(size.at(axis));
   }
@@ -36,10 +36,11 @@ Launch launch_of(const CompiledKernel& kernel, const Geometry& geometry) {
   const auto& program = kernel.program;
   const auto most = program.most_threads == 0 ? kMostThreads : std::min(program.most_threads, kMostThreads);
   if (volume(launch.block) > most) {
-    throw ArgumentError(fmt::format("The block of '{}' has {} threads. Give it at most {}.", kernel.image.name,
-                                    volume(launch.block), most));
+    throw ArgumentError(fmt::format("The block of '{}' has {} threads. Give it at most {}.",
+                                    kernel.image.name, volume(launch.block), most));
   }
-  if (const auto room = kMostSharedBytes - program.shared_bytes; geometry.shared_bytes < 0 || geometry.shared_bytes > room) {
+  if (const auto room = kMostSharedBytes - program.shared_bytes;
+      geometry.shared_bytes < 0 || geometry.shared_bytes > room) {
     throw ArgumentError(fmt::format("'{}' cannot have {} bytes of dynamic shared memory. Give from 0 to {}.",
                                     kernel.image.name, geometry.shared_bytes, room));
   }
@@ -51,9 +52,12 @@ Launch launch_of(const CompiledKernel& kernel, const Geometry& geometry) {
 bool fits(const Dtype& dtype, const Parameter& pointer) {
   const auto is_integer = [](char kind) { return kind == 'i' || kind == 'u' || kind == 'b'; };
   if (pointer.kind == 'V' || (dtype.bytes == 1 && dtype.kind != 'b')) return true;
-  if (pointer.components > 1 && dtype.kind == 'V') return dtype.bytes == std::uint64_t{pointer.bytes} * pointer.components;
-  if (pointer.components > 1 && dtype.kind == 'c') return pointer.kind == 'f' && dtype.bytes == 2UL * pointer.bytes;
-  return dtype.bytes == pointer.bytes && (dtype.kind == pointer.kind || (is_integer(dtype.kind) && is_integer(pointer.kind)));
+  if (pointer.components > 1 && dtype.kind == 'V')
+    return dtype.bytes == std::uint64_t{pointer.bytes} * pointer.components;
+  if (pointer.components > 1 && dtype.kind == 'c')
+    return pointer.kind == 'f' && dtype.bytes == 2UL * pointer.bytes;
+  return dtype.bytes == pointer.bytes &&
+         (dtype.kind == pointer.kind || (is_integer(dtype.kind) && is_integer(pointer.kind)));
 }
 
 /// Converts one argument.
@@ -77,7 +81,8 @@ public:
     const auto number = real != nullptr ? *real : static_cast<double>(*integer);
     if (parameter_.bytes == sizeof(double)) return put(number);
     const auto single = real != nullptr ? static_cast<float>(*real) : static_cast<float>(*integer);
-    if (std::isinf(single) && !std::isinf(number)) refuse("Pass a smaller number, or make the parameter a double");
+    if (std::isinf(single) && !std::isinf(number))
+      refuse("Pass a smaller number, or make the parameter a double");
     put(single);
   }
 
@@ -89,13 +94,15 @@ private:
 
   [[noreturn]] void refuse(std::string_view cure) const {
     const auto given = std::visit(
-        Overloaded{[&](std::monostate) { return fmt::format("a struct of {} bytes", argument_.bytes.size()); },
-                   [](Argument::Null) { return std::string("a null pointer"); },
-                   [](const Array* array) { return "an array of " + array->view().dtype.name(); },
-                   [](auto number) { return fmt::format("{}", number); }},
+        Overloaded{
+            [&](std::monostate) { return fmt::format("a struct of {} bytes", argument_.bytes.size()); },
+            [](Argument::Null) { return std::string("a null pointer"); },
+            [](const Array* array) { return "an array of " + array->view().dtype.name(); },
+            [](auto number) { return fmt::format("{}", number); }},
         argument_.value);
-    throw ArgumentError(fmt::format("Argument {} of '{}' ({}{}{}) cannot be {}. {}.", index_ + 1, kernel_.image.name,
-                                    parameter_.spelling, parameter_.name.empty() ? "" : " ", parameter_.name, given, cure));
+    throw ArgumentError(fmt::format("Argument {} of '{}' ({}{}{}) cannot be {}. {}.", index_ + 1,
+                                    kernel_.image.name, parameter_.spelling,
+                                    parameter_.name.empty() ? "" : " ", parameter_.name, given, cure));
   }
 
   /// Some languages have only doubles.
@@ -127,8 +134,10 @@ private:
     if (array.context().get() != &context) refuse("It belongs to another context: copy it into this one");
     if (!fits(view.dtype, parameter_)) refuse("Convert the array, or reinterpret its bytes with view()");
     if (view.run_count() > 1) refuse("This view is not contiguous: pass its copy()");
-    const auto alignment = std::clamp(parameter_.bytes * (parameter_.components == 3 ? 1 : parameter_.components), 1U, 16U);
-    if (view.offset % alignment != 0) refuse(fmt::format("This view is misaligned: start it at a multiple of {} bytes", alignment));
+    const auto alignment =
+        std::clamp(parameter_.bytes * (parameter_.components == 3 ? 1 : parameter_.components), 1U, 16U);
+    if (view.offset % alignment != 0)
+      refuse(fmt::format("This view is misaligned: start it at a multiple of {} bytes", alignment));
     launch_.arrays.push_back({index_, array.id(), array.base(), {view.offset, view.offset + view.bytes()}});
     put(array.base() + view.offset);
   }

@@ -31,7 +31,8 @@ void scatter_into(const Pages& pages, const View& view, std::span<const std::byt
   std::uint64_t done = 0;
   view.for_each_run([&](ByteRange run) {
     pages.prepare(run);
-    if (source.size() == view.dtype.bytes) return fill_with_pattern({pages.data() + run.begin, run.size()}, source, 0);
+    if (source.size() == view.dtype.bytes)
+      return fill_with_pattern({pages.data() + run.begin, run.size()}, source, 0);
     std::memcpy(pages.data() + run.begin, source.data() + done, run.size());
     done += run.size();
   });
@@ -53,12 +54,13 @@ Array Array::zeros(std::shared_ptr<Context> context, Dtype dtype, Shape shape) {
   return {std::make_shared<Storage>(std::move(context), view.bytes(), FileSource{}), view};
 }
 
-Array Array::load(std::shared_ptr<Context> context, const std::filesystem::path& path, std::optional<Dtype> dtype,
-                  std::optional<Shape> shape, std::uint64_t offset) {
+Array Array::load(std::shared_ptr<Context> context, const std::filesystem::path& path,
+                  std::optional<Dtype> dtype, std::optional<Shape> shape, std::uint64_t offset) {
   if (!dtype && (shape || offset != 0))
     throw ArgumentError("A shape and an offset are for raw files. Give the dtype too, or leave them out.");
   const auto file = std::make_shared<const InputFile>(path);
-  const auto layout = dtype ? raw_layout(*file, std::move(*dtype), std::move(shape), offset) : npy_layout(*file);
+  const auto layout =
+      dtype ? raw_layout(*file, std::move(*dtype), std::move(shape), offset) : npy_layout(*file);
   auto view = View::dense(layout.dtype, layout.shape);
   return {std::make_shared<Storage>(std::move(context), view.bytes(), FileSource{file, layout.offset}), view};
 }
@@ -74,12 +76,13 @@ Array Array::with(View view) const {
 
 void Array::require_size(std::uint64_t bytes) const {
   if (bytes == view_.bytes()) return;
-  throw ArgumentError(fmt::format("The buffer has {} bytes, but {} of shape {} has {}. Make them the same.", bytes,
-                                  view_.dtype.name(), format_shape(view_.shape), view_.bytes()));
+  throw ArgumentError(fmt::format("The buffer has {} bytes, but {} of shape {} has {}. Make them the same.",
+                                  bytes, view_.dtype.name(), format_shape(view_.shape), view_.bytes()));
 }
 
 void Array::visit(const ArrayFootprint& footprint, const Context::Visit& visit) const {
-  context()->visit(id(), [&](Planner& planner) { return require_alive(), planner.access(id(), footprint); }, visit);
+  context()->visit(
+      id(), [&](Planner& planner) { return require_alive(), planner.access(id(), footprint); }, visit);
 }
 
 void Array::stream(const std::function<void(std::span<const std::byte>)>& consume) const {
@@ -113,7 +116,8 @@ void Array::scatter(std::span<const std::byte> source) const {
       scatter_into(pages, view, kept);
     };
   };
-  visit(footprint, {[&](const Pages& pages) { scatter_into(pages, view_, source); }, detach, view_.bytes() > kSmallWrite});
+  visit(footprint, {[&](const Pages& pages) { scatter_into(pages, view_, source); }, detach,
+                    view_.bytes() > kSmallWrite});
 }
 
 void Array::write(std::span<const std::byte> elements) const {
@@ -128,19 +132,20 @@ void Array::write(std::span<const std::byte> elements) const {
 
 void Array::fill(const Bytes& element) const {
   if (element.size() != view_.dtype.bytes) {
-    throw ArgumentError(fmt::format("The value has {} bytes. Give one element of {}, which has {}.", element.size(),
-                                    view_.dtype.name(), view_.dtype.bytes));
+    throw ArgumentError(fmt::format("The value has {} bytes. Give one element of {}, which has {}.",
+                                    element.size(), view_.dtype.name(), view_.dtype.bytes));
   }
   if (view_.run_count() > 1 || view_.bytes() <= kPageBytes) return scatter(std::as_bytes(std::span(element)));
-  context()->submit([&](Planner& planner) { return require_alive(), planner.fill(id(), view_.hull(), element); });
+  context()->submit(
+      [&](Planner& planner) { return require_alive(), planner.fill(id(), view_.hull(), element); });
 }
 
 void Array::assign(const Array& source) const {
   const auto& from = source.view_;
   if (from.dtype != view_.dtype || from.shape != view_.shape) {
-    throw ArgumentError(fmt::format("{} of shape {} cannot be assigned to {} of shape {}. Make them the same.",
-                                    from.dtype.name(), format_shape(from.shape), view_.dtype.name(),
-                                    format_shape(view_.shape)));
+    throw ArgumentError(fmt::format(
+        "{} of shape {} cannot be assigned to {} of shape {}. Make them the same.", from.dtype.name(),
+        format_shape(from.shape), view_.dtype.name(), format_shape(view_.shape)));
   }
   if (source.context() != context() || from.run_count() != 1 || view_.run_count() != 1) {
     std::vector<std::byte> elements(from.bytes());

@@ -11,8 +11,8 @@ public:
   /// Takes constant time at any size.
   static Array zeros(std::shared_ptr<Context> context, Dtype dtype, Shape shape);
   /// A .npy file, or a raw one if there is a dtype. Bytes are read when they are first needed.
-  static Array load(std::shared_ptr<Context> context, const std::filesystem::path& path, std::optional<Dtype> dtype,
-                    std::optional<Shape> shape, std::uint64_t offset);
+  static Array load(std::shared_ptr<Context> context, const std::filesystem::path& path,
+                    std::optional<Dtype> dtype, std::optional<Shape> shape, std::uint64_t offset);
 
   const View& view() const { return view_; }
   /// `view` is derived from this one.

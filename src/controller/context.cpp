@@ -25,7 +25,8 @@ Cluster describe_cluster(const Options& options, const cluster::Crew& crew) {
   if (options.limits.host_bytes == kUnlimited) cluster.machine_bytes = default_host_bytes();
   for (const auto& member : crew.members) {
     const auto& limits = member.welcome.limits;
-    cluster.workers.push_back({member.name, limits.device_bytes, limits.host_bytes, member.process != nullptr});
+    cluster.workers.push_back(
+        {member.name, limits.device_bytes, limits.host_bytes, member.process != nullptr});
   }
   return cluster;
 }

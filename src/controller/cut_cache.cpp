@@ -14,9 +14,12 @@ CutCache::CutCache(const ptx::Program& program, const ptx::Image& image)
 
 std::string CutCache::key_of(const Launch& launch, const CutLimits& limits) const {
   std::string key;
-  const auto add = [&](const auto&... values) { (key.append(reinterpret_cast<const char*>(&values), sizeof values), ...); };
+  const auto add = [&](const auto&... values) {
+    (key.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
+  };
   add(limits.workers, limits.device_bytes, launch.grid, launch.block, launch.dynamic_shared_bytes);
-  for (const auto range : steering_) key.append(reinterpret_cast<const char*>(&launch.parameters[range.begin]), range.size());
+  for (const auto range : steering_)
+    key.append(reinterpret_cast<const char*>(&launch.parameters[range.begin]), range.size());
   for (const auto& [parameter, array, base, view] : launch.arrays) add(parameter, array, base, view);
   return key;
 }

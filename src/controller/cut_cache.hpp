@@ -1,6 +1,6 @@
 #pragma once
-#include <memory>
 #include <list>
+#include <memory>
 #include <mutex>
 
 #include "plan/cutter.hpp"

@@ -21,11 +21,13 @@ void Dispatcher::finish(StepId step) {
 }
 
 void Dispatcher::report(WorkerId executor, const wire::Report& report) {
-  if (!graph_.is_handed_to(executor, report.step)) throw InternalError("it reported a step that it was not given");
+  if (!graph_.is_handed_to(executor, report.step))
+    throw InternalError("it reported a step that it was not given");
   const auto step = graph_.finish(report.step);
   planner_.finish(step.id);
   if (report.failure) ledger_.fail(step, *report.failure);
-  if (const auto* exposure = std::get_if<step::Expose>(&step.action)) exposures_[exposure->array][executor] = report;
+  if (const auto* exposure = std::get_if<step::Expose>(&step.action))
+    exposures_[exposure->array][executor] = report;
 }
 
 void Dispatcher::send(WorkerId worker, const wire::Order& order) const {

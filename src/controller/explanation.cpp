@@ -40,14 +40,17 @@ std::string describe_shortfall(const ptx::Image& image, const Cut& cut, const Cu
     return bytes < 1024 ? format_bytes(bytes) : fmt::format("{} ({} bytes)", format_bytes(bytes), bytes);
   };
   return fmt::format(
-      "'{}' needs {} at once but device_memory is {}: {}, so the launch cannot be split to fit. Raise device_memory, "
+      "'{}' needs {} at once but device_memory is {}: {}, so the launch cannot be split to fit. Raise "
+      "device_memory, "
       "or launch on slices.",
       image.name, exactly(cut.shortfall.value_or(0)), exactly(limits.device_bytes), cut.reason);
 }
 
-Explanation explain_cut(const ptx::Image& image, const Launch& launch, const Cut& cut, const CutLimits& limits) {
+Explanation explain_cut(const ptx::Image& image, const Launch& launch, const Cut& cut,
+                        const CutLimits& limits) {
   auto table = fmt::format("{}, grid {}, block {}: {} on {}", image.name, format_size(launch.grid),
-                           format_size(launch.block), counted(cut.pieces(), "piece"), counted(cut.shares.size(), "worker"));
+                           format_size(launch.block), counted(cut.pieces(), "piece"),
+                           counted(cut.shares.size(), "worker"));
   if (limits.device_bytes != kUnlimited) table += ", device_memory " + format_bytes(limits.device_bytes);
   std::size_t width = std::string_view("array").size();
   for (const auto& argument : launch.arrays) width = std::max(width, image.labels[argument.parameter].size());

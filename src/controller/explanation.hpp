@@ -11,7 +11,8 @@ struct Explanation {
   std::string table;
 };
 
-Explanation explain_cut(const ptx::Image& image, const Launch& launch, const Cut& cut, const CutLimits& limits);
+Explanation explain_cut(const ptx::Image& image, const Launch& launch, const Cut& cut,
+                        const CutLimits& limits);
 
 /// For a cut with a shortfall.
 std::string describe_shortfall(const ptx::Image& image, const Cut& cut, const CutLimits& limits);

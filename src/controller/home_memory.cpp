@@ -16,11 +16,13 @@ constexpr std::uint64_t kBaseCount = (std::uint64_t{1} << (63 - kArrayAddressBit
 std::uint64_t HomeMemory::add(ArrayId array, std::uint64_t bytes, FileSource source) {
   const std::scoped_lock lock(mutex_);
   if (taken_bases_.size() == kBaseCount)
-    throw CapacityError(fmt::format("There are {} arrays already. Free some, or join small ones.", kBaseCount));
+    throw CapacityError(
+        fmt::format("There are {} arrays already. Free some, or join small ones.", kBaseCount));
   do {
     last_base_ = last_base_ % (kBaseCount * kBaseStep) + kBaseStep;
   } while (taken_bases_.contains(last_base_));
-  arrays_[array] = {last_base_, std::make_shared<Pages>(shared_.map(last_base_, bytes)), std::move(source), bytes};
+  arrays_[array] = {last_base_, std::make_shared<Pages>(shared_.map(last_base_, bytes)), std::move(source),
+                    bytes};
   taken_bases_.insert(last_base_);
   return last_base_;
 }
@@ -51,7 +53,8 @@ void HomeMemory::read_file(const step::Part& part, Completion completion) {
       *failure = current_failure();
     }
   };
-  threads_.submit(chunks.size(), read, [failure, completion = std::move(completion)] { completion(*failure); });
+  threads_.submit(chunks.size(), read,
+                  [failure, completion = std::move(completion)] { completion(*failure); });
   // No byte is read twice, so the descriptor can go.
   for (const auto range : part.ranges) entry.unread_bytes -= range.size();
   if (entry.unread_bytes == 0) entry.source = {};

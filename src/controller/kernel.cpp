@@ -10,7 +10,9 @@ struct StaleCut : std::exception {};
 
 Kernel::Kernel(std::shared_ptr<Context> context, const Source& source, const std::string& name,
                const std::optional<std::string>& signature)
-    : context_(std::move(context)), compiled_(compile_kernel(source, name)), cuts_(compiled_.program, compiled_.image) {
+    : context_(std::move(context)),
+      compiled_(compile_kernel(source, name)),
+      cuts_(compiled_.program, compiled_.image) {
   if (signature) check_signature(*signature, compiled_.parameters);
   id_ = context_->add_kernel(compiled_.image);
 }

@@ -54,7 +54,8 @@ void Ledger::conclude(StepId operation) {
   open_.erase(operation);
   const auto trouble = obstacle(entry);
   for (const auto& [array, footprint] : entry.effects) {
-    trouble ? spoil(array, footprint.writes, trouble, operation) : heal(array, footprint.overwrites, operation);
+    trouble ? spoil(array, footprint.writes, trouble, operation)
+            : heal(array, footprint.overwrites, operation);
   }
   if (trouble && entry.launch != 0) list(trouble);
 }

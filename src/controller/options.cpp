@@ -24,8 +24,8 @@ struct Setting {
     if (std::ranges::count(known, word()) == 0) refuse("one of: " + joined(known));
   }
   [[noreturn]] void unavailable(std::string_view lack, std::string_view cure) const {
-    throw ArgumentError(fmt::format("{} cannot be '{}': this version of Outspan has no {}. {}.", source, value,
-                                    lack, cure));
+    throw ArgumentError(
+        fmt::format("{} cannot be '{}': this version of Outspan has no {}. {}.", source, value, lack, cure));
   }
   std::uint64_t bytes() const {
     const auto size = parse_bytes(value).value_or(0);
@@ -74,7 +74,8 @@ const std::map<std::string, Setter>& setters() {
       {"trace", [](Options&, const Setting& s) { s.unavailable("tracing", "Leave it out"); }},
       {"spill_dir",
        [](Options&, const Setting& s) {
-         if (std::error_code error; !std::filesystem::is_directory(s.value, error)) s.refuse("a folder that exists");
+         if (std::error_code error; !std::filesystem::is_directory(s.value, error))
+           s.refuse("a folder that exists");
        }},
       {"device",
        [](Options&, const Setting& s) {
@@ -99,8 +100,8 @@ Options Options::parse(const std::map<std::string, std::string>& given) {
   for (const auto& [name, value] : given) {
     if (setters().contains(name)) continue;
     const auto known = std::views::keys(setters());
-    throw ArgumentError(
-        fmt::format("There is no option '{}'. The options are: {}.", name, joined({known.begin(), known.end()})));
+    throw ArgumentError(fmt::format("There is no option '{}'. The options are: {}.", name,
+                                    joined({known.begin(), known.end()})));
   }
   Options options;
   for (const auto& [name, set] : setters()) {

@@ -11,7 +11,8 @@ void StepGraph::add(Step step) {
     const auto found = nodes_.find(prerequisite);
     if (found == nodes_.end()) continue;
     auto& earlier = found->second;
-    const bool is_same_worker = earlier.step.executor == node.step.executor && node.step.executor != kController;
+    const bool is_same_worker =
+        earlier.step.executor == node.step.executor && node.step.executor != kController;
     if (is_same_worker && earlier.is_handed_over) continue;
     (is_same_worker ? earlier.await_handover : earlier.await_finish).push_back(id);
     ++node.awaited;

@@ -22,7 +22,9 @@ std::pair<std::int64_t, std::uint64_t> positions(const Index& slice, std::uint64
   if (slice.step == 0) throw ArgumentError("A slice's step cannot be zero. Leave it out for a step of one.");
   const auto size = static_cast<std::int64_t>(extent);
   const std::int64_t lowest = slice.step < 0 ? -1 : 0;
-  const auto clamped = [&](std::int64_t end) { return std::clamp(end < 0 ? end + size : end, lowest, size + lowest); };
+  const auto clamped = [&](std::int64_t end) {
+    return std::clamp(end < 0 ? end + size : end, lowest, size + lowest);
+  };
   const auto first = clamped(slice.start), distance = clamped(slice.stop) - first;
   if (distance == 0 || (distance < 0) != (slice.step < 0)) return {0, 0};
   return {first, (distance - (slice.step < 0 ? -1 : 1)) / slice.step + 1};
@@ -32,7 +34,8 @@ std::pair<std::int64_t, std::uint64_t> positions(const Index& slice, std::uint64
 std::pair<std::size_t, std::uint64_t> merged(const View& view) {
   auto axes = view.shape.size();
   auto bytes = view.dtype.bytes;
-  while (axes > 0 && (view.shape[axes - 1] == 1 || view.strides[axes - 1] == static_cast<std::int64_t>(bytes)))
+  while (axes > 0 &&
+         (view.shape[axes - 1] == 1 || view.strides[axes - 1] == static_cast<std::int64_t>(bytes)))
     bytes *= view.shape[--axes];
   return {axes, bytes};
 }
@@ -43,15 +46,19 @@ View View::dense(Dtype dtype, Shape shape, std::uint64_t offset) {
   bytes_of(dtype, shape);
   std::vector<std::int64_t> strides(shape.size());
   auto stride = dtype.bytes;
-  for (auto axis = shape.size(); axis-- > 0; stride *= shape[axis]) strides[axis] = static_cast<std::int64_t>(stride);
+  for (auto axis = shape.size(); axis-- > 0; stride *= shape[axis])
+    strides[axis] = static_cast<std::int64_t>(stride);
   return {std::move(dtype), std::move(shape), std::move(strides), offset};
 }
 
 View View::indexed(std::span<const Index> indices) const {
-  const auto count = [&](Kind kind) { return static_cast<std::size_t>(std::ranges::count(indices, kind, &Index::kind)); };
+  const auto count = [&](Kind kind) {
+    return static_cast<std::size_t>(std::ranges::count(indices, kind, &Index::kind));
+  };
   const auto named = count(Kind::At) + count(Kind::Slice);
   if (named > shape.size())
-    throw IndexError(fmt::format("{} indices are too many for an array of shape {}.", named, format_shape(shape)));
+    throw IndexError(
+        fmt::format("{} indices are too many for an array of shape {}.", named, format_shape(shape)));
   if (count(Kind::Ellipsis) > 1) throw IndexError("An index can have only one ellipsis.");
 
   View result{.dtype = dtype, .offset = offset};
@@ -85,11 +92,13 @@ View View::indexed(std::span<const Index> indices) const {
 View View::reshaped(std::span<const std::int64_t> extents) const {
   const auto elements = bytes() / dtype.bytes;
   const auto refuse = [&] {
-    throw ArgumentError(fmt::format(
-        "An array of shape {} cannot take the new shape. Give extents whose product is {}; one of them may be -1.",
-        format_shape(shape), elements));
+    throw ArgumentError(
+        fmt::format("An array of shape {} cannot take the new shape. Give extents whose product is {}; one "
+                    "of them may be -1.",
+                    format_shape(shape), elements));
   };
-  if (std::ranges::count(extents, -1) > 1 || std::ranges::any_of(extents, [](auto n) { return n < -1; })) refuse();
+  if (std::ranges::count(extents, -1) > 1 || std::ranges::any_of(extents, [](auto n) { return n < -1; }))
+    refuse();
   Shape target(extents.size());
   std::ranges::transform(extents, target.begin(), [](std::int64_t extent) { return std::abs(extent); });
   if (const auto open = std::ranges::find(extents, -1); open != extents.end()) {
@@ -100,7 +109,8 @@ View View::reshaped(std::span<const std::int64_t> extents) const {
   if (bytes_of({}, target) != elements) refuse();
   if (run_count() <= 1) return dense(dtype, std::move(target), offset);
   if (target == shape) return *this;
-  if (shape.size() != 1) throw ArgumentError("A view with gaps cannot be reshaped in place. Reshape its copy().");
+  if (shape.size() != 1)
+    throw ArgumentError("A view with gaps cannot be reshaped in place. Reshape its copy().");
   auto result = dense(dtype, std::move(target), offset);
   for (auto& stride : result.strides) stride = stride / static_cast<std::int64_t>(dtype.bytes) * strides[0];
   return result;
@@ -112,9 +122,10 @@ View View::retyped(Dtype other) const {
     const bool is_dense =
         !shape.empty() && (shape.back() <= 1 || strides.back() == static_cast<std::int64_t>(dtype.bytes));
     if (!is_dense || shape.back() * dtype.bytes % other.bytes != 0) {
-      throw ArgumentError(fmt::format(
-          "{} of shape {} cannot be viewed as {}. Make the last axis contiguous and a multiple of {} bytes long.",
-          dtype.name(), format_shape(shape), other.name(), other.bytes));
+      throw ArgumentError(
+          fmt::format("{} of shape {} cannot be viewed as {}. Make the last axis contiguous and a multiple "
+                      "of {} bytes long.",
+                      dtype.name(), format_shape(shape), other.name(), other.bytes));
     }
     result.shape.back() = shape.back() * dtype.bytes / other.bytes;
     result.strides.back() = static_cast<std::int64_t>(other.bytes);

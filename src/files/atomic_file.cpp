@@ -15,7 +15,7 @@ AtomicFile::AtomicFile(const std::filesystem::path& path, mode_t mode) {
   std::error_code error;
   path_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
   if (error) path_ = path;
-  struct stat old {};
+  struct stat old{};
   const bool replaces = stat(path_.c_str(), &old) == 0;
   if (!path_.has_filename() || (replaces && !S_ISREG(old.st_mode))) {
     throw ArgumentError(

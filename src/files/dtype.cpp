@@ -38,8 +38,9 @@ const std::map<std::string_view, std::string_view>& c_names() {
   for (const auto* names : {&numpy_names(), &c_names()}) {
     for (const auto& [name, code] : *names) known.emplace_back(name);
   }
-  throw ArgumentError(fmt::format("Arrays cannot hold elements of type '{}'. Use a struct of numbers, or: {}.",
-                                  text.substr(0, 200), joined(known)));
+  throw ArgumentError(
+      fmt::format("Arrays cannot hold elements of type '{}'. Use a struct of numbers, or: {}.",
+                  text.substr(0, 200), joined(known)));
 }
 
 /// The items of a Python list or tuple.
@@ -85,8 +86,8 @@ Dtype Dtype::parse(std::string_view text) {
   const bool has_order = is_number && bytes > 1;
   if (has_order && text.starts_with('>')) {
     throw ArgumentError(fmt::format(
-        "The elements are big-endian ('{}'), which kernels cannot read. Convert them with astype('<{}').", text,
-        code));
+        "The elements are big-endian ('{}'), which kernels cannot read. Convert them with astype('<{}').",
+        text, code));
   }
   return {fmt::format("{}{}", has_order ? '<' : '|', code), is_raw ? 'V' : code[0], bytes};
 }

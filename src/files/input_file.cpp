@@ -39,7 +39,7 @@ InputFile::InputFile(std::filesystem::path path)
 }
 
 struct stat InputFile::status() const {
-  struct stat now {};
+  struct stat now{};
   if (fstat(file_.get(), &now) != 0) fail(path_, system_reason());
   return now;
 }

@@ -22,7 +22,7 @@ private:
 
   std::filesystem::path path_;
   FileDescriptor file_;
-  struct stat status_ {};
+  struct stat status_{};
 };
 
 }  // namespace outspan

@@ -22,9 +22,10 @@ constexpr std::uint64_t kLongestHeader = 1 << 20, kHeaderAlignment = 64;
 
 void require_bytes(const InputFile& file, std::uint64_t offset, std::uint64_t bytes) {
   if (offset <= file.size() && bytes <= file.size() - offset) return;
-  refuse(file, fmt::format("is truncated: it has {} bytes, but {} should follow offset {}. Check the shape, or "
-                           "write the file again.",
-                           file.size(), bytes, offset));
+  refuse(file,
+         fmt::format("is truncated: it has {} bytes, but {} should follow offset {}. Check the shape, or "
+                     "write the file again.",
+                     file.size(), bytes, offset));
 }
 
 std::string text_at(const InputFile& file, std::uint64_t offset, std::uint64_t bytes) {
@@ -37,7 +38,8 @@ std::string text_at(const InputFile& file, std::uint64_t offset, std::uint64_t b
 void check_magic(const InputFile& file) {
   const auto start = text_at(file, 0, std::min<std::uint64_t>(file.size(), kMagic.size()));
   if (start == kMagic) return;
-  if (start.starts_with("PK")) refuse(file, "is a zip archive, such as .npz. Unzip it, and load one .npy file.");
+  if (start.starts_with("PK"))
+    refuse(file, "is a zip archive, such as .npz. Unzip it, and load one .npy file.");
   if (start.starts_with('\x80')) refuse(file, "looks like a pickle. Write the array with numpy.save.");
   refuse(file, "is not a .npy file. To load raw binary data, give its dtype.");
 }
@@ -55,7 +57,8 @@ std::string as_utf8(std::string_view latin1) {
 std::map<std::string, std::string> entries_of(std::string_view dictionary) {
   std::map<std::string, std::string> entries;
   if (!dictionary.starts_with('{') || !dictionary.ends_with('}')) return entries;
-  for (const std::string_view entry : split_list(dictionary.substr(1, dictionary.size() - 2), Syntax::Python)) {
+  for (const std::string_view entry :
+       split_list(dictionary.substr(1, dictionary.size() - 2), Syntax::Python)) {
     if (const auto colon = entry.find(':'); colon != std::string_view::npos)
       entries.emplace(unquoted(entry.substr(0, colon)), trimmed(entry.substr(colon + 1)));
   }
@@ -97,13 +100,15 @@ FileLayout npy_layout(const InputFile& file) {
 FileLayout raw_layout(const InputFile& file, Dtype dtype, std::optional<Shape> shape, std::uint64_t offset) {
   require_bytes(file, offset, 0);
   if (offset == 0 && file.size() >= kMagic.size() && text_at(file, 0, kMagic.size()) == kMagic)
-    refuse(file, "is a .npy file, whose header would be read as data. Leave out the dtype, or give an offset.");
+    refuse(file,
+           "is a .npy file, whose header would be read as data. Leave out the dtype, or give an offset.");
   if (!shape) {
     const auto bytes = file.size() - offset;
     if (bytes % dtype.bytes != 0) {
-      refuse(file, fmt::format("has {} bytes of data, which is no whole number of {}. Check the dtype and the "
-                               "offset, or give a shape.",
-                               bytes, dtype.name()));
+      refuse(file,
+             fmt::format("has {} bytes of data, which is no whole number of {}. Check the dtype and the "
+                         "offset, or give a shape.",
+                         bytes, dtype.name()));
     }
     shape = Shape{bytes / dtype.bytes};
   }
@@ -113,8 +118,8 @@ FileLayout raw_layout(const InputFile& file, Dtype dtype, std::optional<Shape> s
 
 std::string npy_header(const Dtype& dtype, const Shape& shape) {
   const auto* quote = dtype.descr.starts_with('[') ? "" : "'";
-  auto text = fmt::format("{{'descr': {0}{1}{0}, 'fortran_order': False, 'shape': {2}, }}", quote, dtype.descr,
-                          format_shape(shape));
+  auto text = fmt::format("{{'descr': {0}{1}{0}, 'fortran_order': False, 'shape': {2}, }}", quote,
+                          dtype.descr, format_shape(shape));
   const bool is_plain = text.size() < 0xff00 && as_utf8(text) == text;
   std::string header(kMagic);
   header += {is_plain ? '\1' : '\3', '\0'};

@@ -97,7 +97,8 @@ private:
 
 bool is_viable(const Draft& draft) { return !draft.finish().system.is_empty(); }
 
-void expand(const Facts& facts, Draft draft, std::size_t budget, std::uint64_t last_effort, std::vector<Case>& cases) {
+void expand(const Facts& facts, Draft draft, std::size_t budget, std::uint64_t last_effort,
+            std::vector<Case>& cases) {
   for (std::size_t step = 0; const auto fork = draft.take_fork(); ++step) {
     if (step == kMostSteps || facts.effort() > last_effort) {
       draft.give_up_exactness();
@@ -114,7 +115,8 @@ void expand(const Facts& facts, Draft draft, std::size_t budget, std::uint64_t l
     } else if (branches.size() > budget) {
       draft.give_up_exactness();
     } else {
-      for (auto& branch : branches) expand(facts, std::move(branch), budget / branches.size(), last_effort, cases);
+      for (auto& branch : branches)
+        expand(facts, std::move(branch), budget / branches.size(), last_effort, cases);
       return;
     }
   }
@@ -128,7 +130,9 @@ std::vector<Case> cases_of(const Facts& facts, FormulaId condition, const Form& 
   draft.assume(kTrue);  // Follows the value's definitions first.
   draft.assume(condition);
   std::vector<Case> cases;
-  if (is_viable(draft)) expand(facts, std::move(draft), kMostCases, std::min(facts.effort() + kEffortPerQuestion, kEffortPerLaunch), cases);
+  if (is_viable(draft))
+    expand(facts, std::move(draft), kMostCases,
+           std::min(facts.effort() + kEffortPerQuestion, kEffortPerLaunch), cases);
   return cases;
 }
 

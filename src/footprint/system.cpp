@@ -176,7 +176,7 @@ bool System::merge_two_symbols(Form& form) {
 std::optional<Progression> System::values_of(Form form) const {
   auto copy = *this;
   try {
-    do {  // NOLINT(cppcoreguidelines-avoid-do-while)
+    do {
       copy.revise();
       if (copy.is_contradictory_) return std::nullopt;
       for (const auto& [symbol, range] : copy.ranges_) {

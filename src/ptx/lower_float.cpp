@@ -75,7 +75,8 @@ void compare(Lowering& l) {
   if (or_unordered) name.remove_suffix(1);
   const auto found = ordered.find(name);
   if (found == ordered.end()) l.unsupported();
-  write_comparison(l, relation(input(l, 1), found->second | (or_unordered ? unsigned{kUnordered} : 0U), input(l, 2)));
+  write_comparison(
+      l, relation(input(l, 1), found->second | (or_unordered ? unsigned{kUnordered} : 0U), input(l, 2)));
 }
 
 void classify(Lowering& l) {

@@ -103,6 +103,7 @@ const Operand& Lowering::operand(std::size_t index) const {
 Term Lowering::emit(Op op, unsigned bits, std::initializer_list<Term> operands, std::uint64_t immediate) {
   Value value{.op = op, .bits = bits, .immediate = immediate, .block = block_, .line = line()};
   for (const auto& operand : operands) value.operands.push_back(operand.id);
+  value.may_fuse = (op == Op::FAdd || op == Op::FSub || op == Op::FMul) && immediate == 0 && !has("rn");
   return {this, draft_.append(std::move(value))};
 }
 

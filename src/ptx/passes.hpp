@@ -17,6 +17,10 @@ Program resolve_registers(Draft draft);
 /// can come after their user.
 void simplify(Program& program);
 
+/// Joins each sum with a product that nothing else uses, so that it is rounded once, as a GPU's assembler
+/// does. `simplify` must follow.
+void fuse_products(Program& program);
+
 /// Finds the argument or space behind each generic address.
 void trace_origins(Program& program, const std::vector<bool>& is_pointer);
 

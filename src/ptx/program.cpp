@@ -48,6 +48,8 @@ Program build_program(const Module& module, const std::string& entry, const std:
   structure(draft);
   Program program = resolve_registers(std::move(draft));
   simplify(program);
+  fuse_products(program);
+  simplify(program);
   trace_origins(program, is_pointer);
   return program;
 }

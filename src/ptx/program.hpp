@@ -86,6 +86,7 @@ struct Value {
   std::vector<ValueId> operands;
   BlockId block = kNoBlock;
   std::uint32_t line = 0;
+  bool may_fuse = false;  ///< A floating-point sum or product that names no rounding.
 
   SiteId site() const { return static_cast<SiteId>(immediate); }
 };

@@ -23,7 +23,7 @@ public:
   }
 
 private:
-  using Key = std::tuple<Op, unsigned, std::uint64_t, std::vector<ValueId>>;
+  using Key = std::tuple<Op, unsigned, std::uint64_t, std::vector<ValueId>, bool>;
 
   ValueId current(ValueId id) {
     while (replacements_[id] != id) id = replacements_[id] = replacements_[replacements_[id]];
@@ -40,7 +40,8 @@ private:
   ValueId twin(ValueId id) {
     const auto& value = program_[id];
     auto& earlier =
-        seen_.try_emplace({value.op, value.bits, value.immediate, value.operands}, id).first->second;
+        seen_.try_emplace({value.op, value.bits, value.immediate, value.operands, value.may_fuse}, id)
+            .first->second;
     const bool is_visible =
         is_leaf(value.op) || (program_.precedes(program_[earlier].block, value.block) &&
                               !leaves_loop(earlier, value.block) && replacements_[earlier] == earlier);

@@ -13,7 +13,9 @@ public:
   static SharedMemory create();
   explicit SharedMemory(FileDescriptor file) : file_(std::move(file)) {}
 
-  Pages map(std::uint64_t base, std::uint64_t bytes) const { return Pages::of_file(file_.get(), base, bytes); }
+  Pages map(std::uint64_t base, std::uint64_t bytes) const {
+    return Pages::of_file(file_.get(), base, bytes);
+  }
   /// Gives the memory back. Returns whether it reads as zeroes again.
   [[nodiscard]] bool discard(std::uint64_t base, std::uint64_t bytes) const;
   int descriptor() const { return file_.get(); }

@@ -14,9 +14,9 @@ namespace {
 /// UCX reads these as it loads. Its signal handlers and memory hooks would crash a JVM or Node.
 UcxLibrary load() {
   constexpr std::pair<const char*, const char*> kDefaults[]{
-      {"UCX_ERROR_SIGNALS", ""},          {"UCX_DEBUG_SIGNO", "0"},        {"UCX_MEM_EVENTS", "n"},
-      {"UCX_LOG_FILE", "stderr"},         {"UCX_LOG_LEVEL", "error"},      {"UCX_WARN_UNUSED_ENV_VARS", "n"},
-      {"UCX_TCP_TX_SEG_SIZE", "256K"},    {"UCX_TCP_RX_SEG_SIZE", "256K"}, {"UCX_MM_ERROR_HANDLING", "y"},
+      {"UCX_ERROR_SIGNALS", ""},       {"UCX_DEBUG_SIGNO", "0"},        {"UCX_MEM_EVENTS", "n"},
+      {"UCX_LOG_FILE", "stderr"},      {"UCX_LOG_LEVEL", "error"},      {"UCX_WARN_UNUSED_ENV_VARS", "n"},
+      {"UCX_TCP_TX_SEG_SIZE", "256K"}, {"UCX_TCP_RX_SEG_SIZE", "256K"}, {"UCX_MM_ERROR_HANDLING", "y"},
       {"UCX_VFS_ENABLE", "n"}};
   for (const auto& [name, value] : kDefaults) setenv(name, value, 0);
   return {};
@@ -40,17 +40,18 @@ const UcxLibrary& ucx() {
     static const UcxLibrary instance = load();
     return instance;
   } catch (const std::runtime_error& error) {
-    throw WorkerError(fmt::format(
-        "UCX, which moves data between workers, cannot be loaded ({}). Install ucx from conda-forge or libucx0 "
-        "with apt, or use one local worker.",
-        error.what()));
+    throw WorkerError(
+        fmt::format("UCX, which moves data between workers, cannot be loaded ({}). Install ucx from "
+                    "conda-forge or libucx0 "
+                    "with apt, or use one local worker.",
+                    error.what()));
   }
 }
 
 void check_ucx(ucs_status_t status, std::string_view action) {
   if (status == UCS_OK) return;
-  throw WorkerError(fmt::format("UCX cannot {}: {}. Check the UCX_* variables, and run `outspan doctor`.", action,
-                                ucx().ucs_status_string(status)));
+  throw WorkerError(fmt::format("UCX cannot {}: {}. Check the UCX_* variables, and run `outspan doctor`.",
+                                action, ucx().ucs_status_string(status)));
 }
 
 UcxContext open_ucx_context(const Interface& interface) {

@@ -28,7 +28,8 @@ UcxKey UcxKey::unpack(const Bytes& packed) {
   if (packed.size() >= sizeof header) std::memcpy(header.data(), packed.data(), sizeof header);
   if (header[2] == 0 || packed.size() - sizeof header < header[2])
     throw InternalError("A window's key is damaged. Please report it.");
-  const auto address = packed.begin() + sizeof header, access = address + static_cast<std::ptrdiff_t>(header[2]);
+  const auto address = packed.begin() + sizeof header,
+             access = address + static_cast<std::ptrdiff_t>(header[2]);
   return {header[0], header[1], {address, access}, {access, packed.end()}};
 }
 
@@ -48,7 +49,8 @@ void UcxPeer::connect(const Bytes& address) {
 /// Afterwards nothing more arrives in local memory.
 void UcxPeer::disconnect() {
   if (endpoint_ == nullptr) return;
-  const ucp_request_param_t by_force{.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
+  const ucp_request_param_t by_force{.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                     .flags = UCP_EP_CLOSE_FLAG_FORCE};
   auto* closing = ucx().ucp_ep_close_nbx(std::exchange(endpoint_, nullptr), &by_force);
   if (UCS_PTR_IS_PTR(closing)) {
     while (ucx().ucp_request_check_status(closing) == UCS_INPROGRESS) ucx().ucp_worker_progress(worker_);

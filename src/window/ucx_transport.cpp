@@ -20,12 +20,12 @@ public:
   UcxWindow(ucp_context_h context, Bytes worker_address, std::span<std::byte> memory)
       : context_(context),
         key_{reinterpret_cast<std::uintptr_t>(memory.data()), memory.size(), std::move(worker_address)} {
-    const ucp_mem_map_params_t parameters{
-        .field_mask =
-            UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
-        .address = memory.data(),
-        .length = memory.size(),
-        .flags = UCP_MEM_MAP_NONBLOCK};
+    const ucp_mem_map_params_t parameters{.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                        UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                                        UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+                                          .address = memory.data(),
+                                          .length = memory.size(),
+                                          .flags = UCP_MEM_MAP_NONBLOCK};
     check_ucx(ucx().ucp_mem_map(context_, &parameters, &registration_), "register memory");
   }
   ~UcxWindow() override { ucx().ucp_mem_unmap(context_, registration_); }

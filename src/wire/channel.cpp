@@ -35,7 +35,8 @@ void await(pollfd wanted, Clock::time_point deadline) {
   }
 }
 
-Channel::Channel(FileDescriptor socket, std::uint32_t longest) : socket_(std::move(socket)), longest_(longest) {}
+Channel::Channel(FileDescriptor socket, std::uint32_t longest)
+    : socket_(std::move(socket)), longest_(longest) {}
 
 void Channel::seal(const SessionKeys& keys) {
   keys_ = keys;
@@ -88,9 +89,9 @@ std::optional<Bytes> Channel::take_message() {
   taken_ += sizeof length + length;
   if (!keys_) return Bytes(payload, payload + length);
   Bytes message(length);
-  if (length < kTagBytes || crypto_secretbox_open_easy(message.data(), payload, length,
-                                                       nonce(received_count_++).data(),
-                                                       keys_->incoming.data()) != 0) {
+  if (length < kTagBytes ||
+      crypto_secretbox_open_easy(message.data(), payload, length, nonce(received_count_++).data(),
+                                 keys_->incoming.data()) != 0) {
     throw ConnectionLost("one of its messages was altered on the way");
   }
   message.resize(length - kTagBytes);

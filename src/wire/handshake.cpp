@@ -23,7 +23,8 @@ Key derive(const Token& token, const Key& shared, Purpose purpose) {
 }
 
 /// Returns the peer's public key. The greeting's form must stay the same in every version.
-Key exchange_greetings(Channel& channel, const Key& own, std::string_view version, Clock::time_point deadline) {
+Key exchange_greetings(Channel& channel, const Key& own, std::string_view version,
+                       Clock::time_point deadline) {
   Bytes greeting(own.begin(), own.end());
   for (const auto part : {kMagic, version}) greeting.insert(greeting.end(), part.begin(), part.end());
   channel.send(greeting);
@@ -53,7 +54,8 @@ void shake_hands(Channel& channel, Side side, const Token& token, Clock::time_po
   if (agree(shared.incoming.data(), shared.outgoing.data(), own.data(), secret.data(), peer.data()) != 0)
     throw ConnectionLost("it sent an unusable key");
 
-  const auto proof = derive(token, shared.outgoing, kProof), expected = derive(token, shared.incoming, kProof);
+  const auto proof = derive(token, shared.outgoing, kProof),
+             expected = derive(token, shared.incoming, kProof);
   if (side == Side::Controller) channel.send(proof);
   const auto offered = channel.receive(deadline);
   const bool is_proven =

@@ -17,7 +17,8 @@ struct Refused : std::runtime_error {
 /// Throws Refused, ConnectionLost or Interrupted.
 ///
 /// Each side sends its version and a fresh X25519 key. Proofs and session keys are hashes of the secret that
-/// they then share, keyed by the token. The worker proves itself last, so a stranger gets nothing to guess at.
+/// they then share, keyed by the token. The worker proves itself last, so a stranger gets nothing to guess
+/// at.
 void shake_hands(Channel& channel, Side side, const Token& token, Clock::time_point deadline,
                  std::string_view version = OUTSPAN_VERSION);
 

@@ -15,7 +15,6 @@
     archive(__VA_ARGS__);                         \
   }
 
-// NOLINTBEGIN(misc-use-internal-linkage): cereal finds these by argument-dependent lookup.
 namespace outspan {
 
 OUTSPAN_MEMBERS(Failure, kind, message)
@@ -58,7 +57,6 @@ OUTSPAN_MEMBERS(Hello, limits, shares_memory, names)
 OUTSPAN_MEMBERS(Welcome, refusal, pid, device, limits)
 OUTSPAN_MEMBERS(PeerLost, worker)
 OUTSPAN_MEMBERS(Report, step, failure, key)
-// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 

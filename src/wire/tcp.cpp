@@ -17,7 +17,8 @@ namespace {
 std::vector<std::shared_ptr<const addrinfo>> resolve(const Address& address) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
-  if (const int status = getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &first);
+  if (const int status =
+          getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &first);
       status != 0) {
     throw ConnectionLost(gai_strerror(status));
   }
@@ -28,7 +29,9 @@ std::vector<std::shared_ptr<const addrinfo>> resolve(const Address& address) {
   return found;
 }
 
-void set(int socket, int level, int option, int value) { setsockopt(socket, level, option, &value, sizeof value); }
+void set(int socket, int level, int option, int value) {
+  setsockopt(socket, level, option, &value, sizeof value);
+}
 
 /// Messages leave at once, and a machine that vanishes is noticed within half a minute.
 FileDescriptor tuned(FileDescriptor socket) {
@@ -43,8 +46,8 @@ FileDescriptor tuned(FileDescriptor socket) {
 Address numeric(const sockaddr* address) {
   std::array<char, NI_MAXHOST> host{};
   std::array<char, NI_MAXSERV> port{};
-  getnameinfo(address, address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6), host.data(),
-              host.size(), port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
+  getnameinfo(address, address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
+              host.data(), host.size(), port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
   return {host.data(), static_cast<std::uint16_t>(parse_count(port.data()).value_or(0))};
 }
 
@@ -56,7 +59,8 @@ Address Address::parse(std::string_view text) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   const auto port = parse_count(text.substr(colon + 1));
   if (!port || *port > 0xffff || host.empty() || host.find(' ') != std::string_view::npos)
-    throw ArgumentError(fmt::format("'{}' is not an address. Write HOST:PORT, with a port below 65536.", text));
+    throw ArgumentError(
+        fmt::format("'{}' is not an address. Write HOST:PORT, with a port below 65536.", text));
   return {std::string(host), static_cast<std::uint16_t>(*port)};
 }
 
@@ -70,12 +74,14 @@ FileDescriptor listen_on(const Address& address) {
     const auto entry = resolve(address).front();
     FileDescriptor listener(socket(entry->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     set(listener.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-    if (bind(listener.get(), entry->ai_addr, entry->ai_addrlen) != 0 || listen(listener.get(), SOMAXCONN) != 0)
+    if (bind(listener.get(), entry->ai_addr, entry->ai_addrlen) != 0 ||
+        listen(listener.get(), SOMAXCONN) != 0)
       throw ConnectionLost(system_reason());
     return listener;
   } catch (const ConnectionLost& error) {
-    throw WorkerError(fmt::format("Cannot listen on {}: {}. Give a host of this machine and a free port, or 0.",
-                                  address.text(), error.what()));
+    throw WorkerError(
+        fmt::format("Cannot listen on {}: {}. Give a host of this machine and a free port, or 0.",
+                    address.text(), error.what()));
   }
 }
 
@@ -108,7 +114,8 @@ Address local_address(int socket) {
 
 std::string interface_of(int socket) {
   auto host = local_address(socket).host;
-  if (constexpr std::string_view kMapped = "::ffff:"; host.starts_with(kMapped)) host.erase(0, kMapped.size());
+  if (constexpr std::string_view kMapped = "::ffff:"; host.starts_with(kMapped))
+    host.erase(0, kMapped.size());
   if (host.starts_with("127.")) return "lo";
   ifaddrs* first = nullptr;
   if (getifaddrs(&first) != 0) return "";

@@ -21,7 +21,8 @@ Executor::Executor(wire::Hello settings, Attachment attachment, Reporter report)
       transport_(settings_.shares_memory ? nullptr : window::open_ucx(attachment_.interface)),
       device_(device::open_cpu_device(settings_.limits.threads)),
       host_threads_(std::min(settings_.limits.threads, kMostHostThreads)) {
-  if (settings_.limits.device_bytes != kUnlimited) pool_ = device_->reserve_pool(settings_.limits.device_bytes);
+  if (settings_.limits.device_bytes != kUnlimited)
+    pool_ = device_->reserve_pool(settings_.limits.device_bytes);
 }
 
 void Executor::accept(const Step& step) {
@@ -67,6 +68,22 @@ Executor::HostArray& Executor::array(ArrayId id) {
   return found;
 }
 
+/// Huge pages halve the cost of the first touch, and speed up every later one.
+Executor::Task Executor::after_preparing(const std::vector<step::Part>& parts, Task task) {
+  for (const auto& [id, ranges] : parts) {
+    const auto* pages = &array(id).own;
+    Region cold;
+    for (const auto range : ranges) cold.add(pages->unprepared(range));
+    if (cold.empty()) continue;
+    const auto done = std::make_shared<Event>();
+    // An earlier step may be at it already, so this waits its turn.
+    on_host(cold.ranges(), [pages](ByteRange range) { pages->prepare(range); },
+            {task.after, [done](const auto&, const auto&) { done->signal(); }});
+    task.after = {done};
+  }
+  return task;
+}
+
 void Executor::on_device(std::vector<device::Command> commands, const Task& task) {
   for (auto after = task.after; auto& command : commands) {
     // Only a run can fail, and it comes alone.
@@ -81,7 +98,8 @@ void Executor::on_host(const std::vector<ByteRange>& ranges, std::function<void(
                        const Task& task) {
   after_all(task.after, [this, chunks = in_chunks(ranges), work = std::move(work), finish = task.finish] {
     host_threads_.submit(
-        chunks.size(), [chunks, work](std::uint64_t index) { work(chunks[index]); }, [finish] { finish({}, {}); });
+        chunks.size(), [chunks, work](std::uint64_t index) { work(chunks[index]); },
+        [finish] { finish({}, {}); });
   });
 }
 
@@ -94,14 +112,19 @@ void Executor::transfer(Direction direction, WorkerId peer, const step::Part& pa
     auto *to = host.own.data(), *from = host.controllers.data();
     if (direction == Direction::Put) std::swap(to, from);
     return on_host(
-        part.ranges, [=](ByteRange range) { std::memcpy(to + range.begin, from + range.begin, range.size()); },
+        part.ranges,
+        [=, shared = &host.controllers](ByteRange range) {
+          shared->prepare(range);
+          std::memcpy(to + range.begin, from + range.begin, range.size());
+        },
         task);
   }
   const auto name = peer == kController ? "the controller" : "worker " + settings_.names.at(raw(peer));
-  after_all(task.after, [this, order = window::Transfer{direction, peer, name, key, host.own.data(), part.ranges},
-                         finish = task.finish] {
-    transport_->start(order, [finish](auto failure) { finish(std::move(failure), {}); });
-  });
+  after_all(task.after,
+            [this, order = window::Transfer{direction, peer, name, key, host.own.data(), part.ranges},
+             finish = task.finish] {
+              transport_->start(order, [finish](auto failure) { finish(std::move(failure), {}); });
+            });
 }
 
 void Executor::run(const step::Declare& order, const Task& task) {
@@ -168,7 +191,7 @@ void Executor::run(const step::Download& order, const Task& task) {
                                      array(order.part.array).own.data() + range.begin,
                                      pool_ + (range.begin + order.bias), range.size()});
   }
-  on_device(std::move(copies), task);
+  on_device(std::move(copies), after_preparing({order.part}, task));
 }
 
 void Executor::run(const step::Clear& order, const Task& task) {
@@ -180,15 +203,17 @@ void Executor::run(const step::Clear& order, const Task& task) {
 
 void Executor::run(const step::Fill& order, const Task& task) {
   const auto fill = [start = array(order.part.array).own.data(), order](ByteRange range) {
-    fill_with_pattern({start + range.begin, range.size()}, std::as_bytes(std::span(order.pattern)), range.begin - order.origin);
+    fill_with_pattern({start + range.begin, range.size()}, std::as_bytes(std::span(order.pattern)),
+                      range.begin - order.origin);
   };
-  on_host(order.part.ranges, fill, task);
+  on_host(order.part.ranges, fill, after_preparing({order.part}, task));
 }
 
 void Executor::run(const step::Copy& order, const Task& task) {
-  const auto copy = [to = array(order.target).own.data(), from = array(order.source.array).own.data(),
+  const auto copy = [to = &array(order.target).own, from = array(order.source.array).own.data(),
                      shift = order.shift](ByteRange range) {
-    std::memcpy(to + (range.begin + shift), from + range.begin, range.size());
+    to->prepare({range.begin + shift, range.end + shift});
+    std::memcpy(to->data() + (range.begin + shift), from + range.begin, range.size());
   };
   on_host(order.source.ranges, copy, task);
 }
@@ -210,7 +235,11 @@ void Executor::run(const step::Run& order, const Task& task) {
   for (const auto& view : order.arrays) run.arrays.push_back(mapping(view, order.launch));
   std::vector<device::Command> commands;
   commands.emplace_back(std::move(run));
-  on_device(std::move(commands), task);
+  std::vector<step::Part> in_host_memory;
+  for (const auto& [id, range, bias] : order.sites) {
+    if (!bias && range.size() >= kHugePageBytes) in_host_memory.push_back({id, {range}});
+  }
+  on_device(std::move(commands), after_preparing(in_host_memory, task));
 }
 
 }  // namespace outspan::worker

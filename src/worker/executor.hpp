@@ -63,10 +63,11 @@ private:
 
   HostArray& array(ArrayId id);
   device::Mapping mapping(const step::Binding& binding, const Launch& launch);
+  Task after_preparing(const std::vector<step::Part>& parts, Task task);
   void on_device(std::vector<device::Command> commands, const Task& task);
   void on_host(const std::vector<ByteRange>& ranges, std::function<void(ByteRange)> work, const Task& task);
-  void transfer(window::Transfer::Direction direction, WorkerId peer, const step::Part& part, const Bytes& key,
-                const Task& task);
+  void transfer(window::Transfer::Direction direction, WorkerId peer, const step::Part& part,
+                const Bytes& key, const Task& task);
 
   wire::Hello settings_;
   Attachment attachment_;

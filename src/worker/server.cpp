@@ -47,10 +47,12 @@ private:
     try {
       shake_hands(channel, wire::Side::Worker, token_, wire::Clock::now() + kHandshakeTime);
       if (!is_taken_.exchange(true))
-        serve_context(channel, {.interface = wire::interface_of(channel.descriptor())}, limits_, [this] { restart(); });
+        serve_context(channel, {.interface = wire::interface_of(channel.descriptor())}, limits_,
+                      [this] { restart(); });
       channel.receive(wire::Clock::now() + kHandshakeTime);
       std::this_thread::sleep_for(kBusyTime);
-      const Failure busy{ErrorKind::Worker, "It is serving another context. Close that one, or start another worker."};
+      const Failure busy{ErrorKind::Worker,
+                         "It is serving another context. Close that one, or start another worker."};
       channel.send(wire::encode(wire::Welcome{.refusal = busy}));
     } catch (const wire::Refused& refusal) {
       fmt::print(stderr, "outspan worker: refused a controller that {}\n", refusal.what());
@@ -60,7 +62,8 @@ private:
 
   void restart() const {
     for (const int descriptor : open_descriptors()) {
-      if (descriptor > STDERR_FILENO) fcntl(descriptor, F_SETFD, descriptor == listener_.get() ? 0 : FD_CLOEXEC);
+      if (descriptor > STDERR_FILENO)
+        fcntl(descriptor, F_SETFD, descriptor == listener_.get() ? 0 : FD_CLOEXEC);
     }
     setenv(kListenerVariable, std::to_string(listener_.get()).c_str(), 1);
     execv(program_.c_str(), arguments_);
@@ -81,7 +84,8 @@ FileDescriptor listener_for(const wire::Address& address) {
   if (const auto inherited = parse_count(environment_variable(kListenerVariable).value_or("")))
     return FileDescriptor(static_cast<int>(*inherited));
   auto listener = wire::listen_on(address);
-  fmt::print("listening on {}\n", wire::Address{address.host, wire::local_address(listener.get()).port}.text());
+  fmt::print("listening on {}\n",
+             wire::Address{address.host, wire::local_address(listener.get()).port}.text());
   static_cast<void>(std::fflush(stdout));
   return listener;
 }

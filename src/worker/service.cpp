@@ -51,8 +51,9 @@ void serve_context(wire::Channel& channel, Attachment attachment, const wire::Wo
     } catch (const Error& error) {
       welcome.refusal = {error.kind(), error.what()};
     } catch (const std::exception& error) {
-      welcome.refusal = {ErrorKind::Worker,
-                         fmt::format("It cannot start: {}. Lower `threads`, or raise its limits.", error.what())};
+      welcome.refusal = {
+          ErrorKind::Worker,
+          fmt::format("It cannot start: {}. Lower `threads`, or raise its limits.", error.what())};
     }
     channel.send(wire::encode(welcome));
     if (executor) take_orders(channel, doorbell, *executor);

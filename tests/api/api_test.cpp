@@ -15,7 +15,7 @@ using ::testing::HasSubstr;
 constexpr const char* kRotate = R"(__global__ void k(int* out, const int* in, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   out[i] = in[n - 1 - i] + 1; })";
-constexpr const char* kSpin = "__global__ void k(volatile int* x) { while (*x == 0) {} }";
+constexpr const char* kSpin = "__global__ void k(volatile int* x) { while (*x == 0) *x = 0; }";
 
 TEST(Api, ThreadsShareTwoCappedWorkers) {
   constexpr int kCount = 1 << 15;
@@ -44,9 +44,10 @@ TEST(Api, ViewsStructsAndFiles) {
   const auto cu = connect();
   const auto x = cu.zeros<double>({2, 3});
   x[1].fill(1.0);
-  cu.buildkernel("struct S { char times; double by; }; __global__ void k(double* x, S s, int* none) {"
-                 "  if (!none) x[threadIdx.x] += s.times * s.by; }",
-                 "k")(1, 2)(x.reshape({-1}).slice(2, 4), Step{3, 0.5}, nullptr);
+  cu.buildkernel(
+      "struct S { char times; double by; }; __global__ void k(double* x, S s, int* none) {"
+      "  if (!none) x[threadIdx.x] += s.times * s.by; }",
+      "k")(1, 2)(x.reshape({-1}).slice(2, 4), Step{3, 0.5}, nullptr);
   const auto path = ::testing::TempDir() + "outspan-api-" + std::to_string(getpid());
   x.slice(INT64_MAX, INT64_MIN, -1).save(path);
   EXPECT_THAT(cu.load(path).read<double>(), ElementsAre(2.5, 1, 1, 0, 0, 1.5));

@@ -26,7 +26,7 @@ Bits bits_of(const Region& region) {
 }
 
 TEST(Region, AgreesWithASetOfBytes) {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c, cert-msc51-cpp)
+  std::mt19937 random(1);
   std::array<Region, 2> regions;
   for (int i = 0; i < 3000; ++i) {
     const auto begin = random() % 52;
@@ -48,7 +48,8 @@ TEST(Text, SizesArePowersOf1024) {
   EXPECT_EQ(parse_bytes("512MiB"), 512 << 20);
   EXPECT_EQ(parse_bytes("8G"), 8ULL << 30);
   EXPECT_EQ(parse_bytes(" 1.5 gb"), 3 << 29);
-  for (const auto* text : {"", "MiB", "-1", "1 mile", "nan", "inf", "1e30", "1km"}) EXPECT_FALSE(parse_bytes(text)) << text;
+  for (const auto* text : {"", "MiB", "-1", "1 mile", "nan", "inf", "1e30", "1km"})
+    EXPECT_FALSE(parse_bytes(text)) << text;
 }
 
 TEST(Text, ListsSplitOutsideBracketsAndQuotes) {

@@ -19,8 +19,10 @@ TEST(CpuDevice, EventsOrderCommands) {
   auto* pool = device->reserve_pool(kBytes);
   const auto gate = std::make_shared<Event>();
   auto last = gate;
-  for (std::uint8_t value = 1; value <= 9; ++value) last = device->enqueue(device::Clear{pool, kBytes, value}, {last}, [](auto) {});
-  device->enqueue(device::Copy{device::Copy::Direction::FromDevice, reinterpret_cast<std::byte*>(host.data()), pool, kBytes},
+  for (std::uint8_t value = 1; value <= 9; ++value)
+    last = device->enqueue(device::Clear{pool, kBytes, value}, {last}, [](auto) {});
+  device->enqueue(device::Copy{device::Copy::Direction::FromDevice, reinterpret_cast<std::byte*>(host.data()),
+                               pool, kBytes},
                   {last}, [&](auto) { done.set_value(); });
   EXPECT_EQ(pool[0], std::byte{0});
   gate->signal();
@@ -49,7 +51,8 @@ TEST(CpuDevice, AtomicsFromManyThreadsAreAllCounted) {
 TEST(CpuDevice, OverrunWritesNothingBeyondItsArray) {
   const auto kernel = compile("__global__ void k(char* x) { x[blockIdx.x * 64 + threadIdx.x] = 1; }");
   Memory memory{Bytes(4096)};
-  const auto failure = Bench(kernel).run_whole(make_launch(kernel, {64, 1, 1}, {64, 1, 1}, {Span{{}, 1000}}), memory);
+  const auto failure =
+      Bench(kernel).run_whole(make_launch(kernel, {64, 1, 1}, {64, 1, 1}, {Span{{}, 1000}}), memory);
   EXPECT_THAT(failure.value_or(Failure{}).message, HasSubstr("of 'x', which has 1000 bytes"));
   EXPECT_THAT(std::span(memory[0]).subspan(1000), Each(0));
 }

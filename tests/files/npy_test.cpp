@@ -32,7 +32,7 @@ TEST(Npy, DamagedHeaderIsRefusedOrStaysInsideTheFile) {
   EXPECT_EQ(layout_of(good).shape, (Shape{3, 2}));
   EXPECT_EQ(layout_of(good).offset % 64, 0);
 
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c, cert-msc51-cpp)
+  std::mt19937 random(1);
   constexpr std::string_view kDamage = "()[]{}',:9- \xff";
   int refused = 0;
   for (int i = 0; i < 150; ++i) {

@@ -13,7 +13,8 @@ constexpr ArrayId kOut{0}, kIn{1};
 /// Ten blocks of 100 threads, on arrays of 1000 ints. The body is on line 3.
 Footprints footprints_of(const std::string& body, std::int64_t n = 1000) {
   const auto kernel = compile(
-      "__global__ void k(int* out, int* in, int n) {\nint i = blockIdx.x * blockDim.x + threadIdx.x;\n" + body + "}");
+      "__global__ void k(int* out, int* in, int n) {\nint i = blockIdx.x * blockDim.x + threadIdx.x;\n" +
+      body + "}");
   const auto launch = make_launch(kernel, {10, 1, 1}, {100, 1, 1}, {Span{kOut, 4000}, Span{kIn, 4000}, n});
   return {kernel.program, launch, kernel.image.labels};
 }
@@ -44,7 +45,11 @@ TEST(Footprint, OnlyStoresWithoutGapsOverwrite) {
 }
 
 TEST(Footprint, GridStrideLoopIsCutBetweenTrips) {
-  EXPECT_EQ(footprints_of("for (; i < n; i += blockDim.x * gridDim.x) out[i % 1000] = 1;", 7500).extent().trips().end, 8);
+  EXPECT_EQ(footprints_of("for (; i < n; i += blockDim.x * gridDim.x) out[i % 1000] = 1;", 7500)
+                .extent()
+                .trips()
+                .end,
+            8);
 }
 
 TEST(Footprint, ObstacleNamesArgumentLineAndCause) {
@@ -55,7 +60,8 @@ TEST(Footprint, ObstacleNamesArgumentLineAndCause) {
 }
 
 TEST(Footprint, OnlyScalarsThatSteerKeyACut) {
-  const auto kernel = compile("__global__ void k(int* x, int value, int n) { if (threadIdx.x < n) x[0] = value; }");
+  const auto kernel =
+      compile("__global__ void k(int* x, int value, int n) { if (threadIdx.x < n) x[0] = value; }");
   EXPECT_THAT(steering_parameters(kernel.program).ranges(), ElementsAre(ByteRange{0, 8}, ByteRange{12, 16}));
 }
 

@@ -19,12 +19,14 @@ class Trial {
 public:
   using Tampering = std::function<void(Footprint&)>;
 
-  explicit Trial(unsigned seed) : random_(seed), text_(seed), kernel_(compile(text_.source)), bench_(kernel_) {
+  explicit Trial(unsigned seed)
+      : random_(seed), text_(seed), kernel_(compile(text_.source)), bench_(kernel_) {
     const auto bytes = text_.elements * text_.element_bytes;
     for (const auto size : {bytes, bytes, 256 * text_.element_bytes})
       std::ranges::generate(start_.emplace_back(size), [this] { return random_(); });
-    launch_ = make_launch(kernel_, text_.grid, text_.block,
-                          {Span{kOut, bytes}, Span{kIn, bytes}, Span{kTable, start_[2].size()}, text_.n, text_.p, text_.w});
+    launch_ = make_launch(
+        kernel_, text_.grid, text_.block,
+        {Span{kOut, bytes}, Span{kIn, bytes}, Span{kTable, start_[2].size()}, text_.n, text_.p, text_.w});
     const Footprints footprints(kernel_.program, launch_, kernel_.image.labels);
     limits_ = {1 + random_() % 3, bytes / (2 + random_() % 12) + 2 * start_[2].size()};
     while ((cut_ = cut_launch(footprints, limits_)).shortfall) limits_.device_bytes *= 2;
@@ -61,7 +63,8 @@ public:
 
 private:
   static void copy(const Region& bytes, const Bytes& from, Bytes& to) {
-    for (const auto range : bytes.ranges()) std::copy_n(from.data() + range.begin, range.size(), to.data() + range.begin);
+    for (const auto range : bytes.ranges())
+      std::copy_n(from.data() + range.begin, range.size(), to.data() + range.begin);
   }
 
   /// Twice, on opposite poisons: a byte that is not staged and not written then differs between the runs.
@@ -70,11 +73,13 @@ private:
     for (const std::uint8_t poison : {0x00, 0xff}) {
       auto pool = memory;
       for (auto& array : pool) std::ranges::fill(array, poison);
-      for (const auto& [array, own] : footprint.arrays) copy(own.needed(), memory[raw(array)], pool[raw(array)]);
+      for (const auto& [array, own] : footprint.arrays)
+        copy(own.needed(), memory[raw(array)], pool[raw(array)]);
       if (const auto failure = bench_.run(launch_, piece, footprint.sites, pool))
         return "an access lies outside the footprint: " + failure->message;
       auto& result = results.emplace_back(memory);
-      for (const auto& [array, own] : footprint.arrays) copy(own.writes, pool[raw(array)], result[raw(array)]);
+      for (const auto& [array, own] : footprint.arrays)
+        copy(own.writes, pool[raw(array)], result[raw(array)]);
     }
     memory = results[0];
     return results[0] == results[1] ? "" : "a must-write byte is not written, or an unstaged byte is read";
@@ -128,7 +133,8 @@ TEST(FootprintProperty, CheckFailsWhenAFootprintIsOneByteTooSmall) {
     Trial trial(seed);
     if (trial.text().has_opaque_index) continue;
     for (const bool at_end : {false, true})
-      EXPECT_THAT(trial.check_footprints(shrink(at_end)), HasSubstr("outside the footprint")) << "seed " << seed;
+      EXPECT_THAT(trial.check_footprints(shrink(at_end)), HasSubstr("outside the footprint"))
+          << "seed " << seed;
   }
 }
 
@@ -140,7 +146,8 @@ TEST(FootprintProperty, CheckFailsWhenAMustWriteIsOneByteTooLarge) {
     own.writes.add(ByteRange{end, end + 1});
     own.overwrites.add(ByteRange{end, end + 1});
   };
-  for (unsigned seed = 0; seed < 10; ++seed) EXPECT_THAT(Trial(seed).check_footprints(widen), HasSubstr("must-write"));
+  for (unsigned seed = 0; seed < 10; ++seed)
+    EXPECT_THAT(Trial(seed).check_footprints(widen), HasSubstr("must-write"));
 }
 
 }  // namespace

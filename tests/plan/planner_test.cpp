@@ -24,8 +24,11 @@ public:
   }
 
   Steps stencil(ArrayId out, ArrayId in) {
-    const auto launch = make_launch(kernel(), {kBytes / 256, 1, 1}, {64, 1, 1}, {Span{out, kBytes}, Span{in, kBytes}, std::int64_t{kBytes / 4}});
-    return planner.launch(launch, cut_launch({kernel().program, launch, kernel().image.labels}, planner.limits())).steps;
+    const auto launch = make_launch(kernel(), {kBytes / 256, 1, 1}, {64, 1, 1},
+                                    {Span{out, kBytes}, Span{in, kBytes}, std::int64_t{kBytes / 4}});
+    return planner
+        .launch(launch, cut_launch({kernel().program, launch, kernel().image.labels}, planner.limits()))
+        .steps;
   }
 
   Planner planner;

@@ -28,7 +28,7 @@ TEST(Ptx, SitesKnowTheirArgumentAndSourceLineAcrossCalls) {
 
 TEST(Ptx, TextThatIsCutShortIsACompileError) {
   auto image = sample().image;
-  const auto end = image.text.rfind("ret;");
+  const auto end = image.text.find("ret;", image.text.find(".entry"));
   for (std::size_t length = 0; length < end; length += 7) {
     image.text = sample().image.text.substr(0, length);
     EXPECT_THROW(image.program(), CompileError) << length;

@@ -15,8 +15,20 @@ import pytest
 SEEDS = range(int(os.environ.get("OUTSPAN_TEST_SEEDS", "60")))
 SIZE = 1024
 PARAMETERS = "unsigned *out, const unsigned *in, unsigned p, unsigned q"
-BLOCKS = [(32, 1, 1), (64, 1, 1), (100, 1, 1), (16, 4, 1), (8, 3, 2), (5, 7, 1), (2, 9, 2), (48, 2, 1), (1, 1, 1)]
+BLOCKS = [
+    (32, 1, 1),
+    (64, 1, 1),
+    (100, 1, 1),
+    (16, 4, 1),
+    (8, 3, 2),
+    (5, 7, 1),
+    (2, 9, 2),
+    (48, 2, 1),
+    (8, 8, 2),
+    (1, 1, 1),
+]
 HOST_PRELUDE = """
+void __syncthreads() {}
 struct Dim { unsigned x, y, z; } threadIdx, blockIdx, blockDim;
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
@@ -36,16 +48,20 @@ class Program:
         self.loops = 0
         start = "".join(f"unsigned {name} = {self.expression(2, ['i'])};\n" for name in "abc")
         self.body = f"""unsigned i = ((blockIdx.x * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
-            {start} {self.statements(3, list("iabc"), False)}
+            {start} {"__syncthreads();" * (seed % 2)} {self.statements(3, list("iabc"), False)}
             out[4 * i] = a; out[4 * i + 1] = b; out[4 * i + 2] = c;"""
 
     def constant(self):
-        return self.random.choice([0, 1, 2, 3, 4, 7, 8, 16, 31, 32, 33, 100, 255, 2**31 - 9, 2**31, 2**32 - 5, 2**32 - 1])
+        return self.random.choice(
+            [0, 1, 2, 3, 4, 7, 8, 16, 31, 32, 33, 100, 255, 2**31 - 9, 2**31, 2**32 - 5, 2**32 - 1]
+        )
 
     def expression(self, depth, names):
         pick = self.random.choice
         if depth == 0 or self.random.random() < 0.15:
-            return pick([*names, *names, "threadIdx.x", "threadIdx.y", "blockIdx.x", "p", "q", f"{self.constant()}u"])
+            return pick(
+                [*names, *names, "threadIdx.x", "threadIdx.y", "blockIdx.x", "p", "q", f"{self.constant()}u"]
+            )
         x, y = self.expression(depth - 1, names), self.expression(depth - 1, names)
         shift, divisor = pick([1, 2, 3, 5, 6, 31]), pick([2, 3, 10, 32, 64, 100])
         forms = [
@@ -67,7 +83,9 @@ class Program:
     def condition(self, depth, names):
         x, y = self.expression(depth, names), self.expression(depth, names)
         relation, cast = self.random.choice(["<", "<=", ">", "==", "!="]), self.random.choice(["", "(int)"])
-        return self.random.choice([f"{cast}{x} {relation} {cast}{y}", f"({x} & {self.random.choice([1, 3, 8, 32])})"])
+        return self.random.choice(
+            [f"{cast}{x} {relation} {cast}{y}", f"({x} & {self.random.choice([1, 3, 8, 32])})"]
+        )
 
     def statements(self, depth, names, in_loop):
         return "\n".join(self.statement(depth, names, in_loop) for _ in range(self.random.randint(1, 4)))
@@ -78,7 +96,9 @@ class Program:
             return f"{pick(['a', 'b', 'c', 'out[4 * i + 3]'])} {pick(['=', '+=', '^='])} {self.expression(3, names)};"
         test = f" {pick(['&&', '||'])} ".join(self.condition(1, names) for _ in range(pick([1, 1, 2])))
         if kind < 0.5:
-            return f"if ({test}) {pick(['break;', 'continue;'] * 2 * in_loop + ['{ out[4 * i] = a; return; }'])}"
+            return (
+                f"if ({test}) {pick(['break;', 'continue;'] * 2 * in_loop + ['{ out[4 * i] = a; return; }'])}"
+            )
         if kind < 0.75:
             branches = [self.statements(depth - 1, names, in_loop) for _ in range(pick([1, 2]))]
             return f"if ({test}) {{ {'} else {'.join(branches)} }}"

@@ -23,7 +23,14 @@ def test_round_trip_through_memory_and_files(cu, tmp_path, dtype, shape):
 
 def test_any_array_like_is_copied(cu):
     values = np.arange(12.0).reshape(3, 4)
-    for given in [values.T, values[::-1, ::2], values.astype(">f8"), values.tolist(), range(4), cu.array(values)]:
+    for given in [
+        values.T,
+        values[::-1, ::2],
+        values.astype(">f8"),
+        values.tolist(),
+        range(4),
+        cu.array(values),
+    ]:
         np.testing.assert_array_equal(cu.array(given), given)
     assert cu.array(cu.array(values), np.int8).dtype == np.int8
     array = cu.array(values)

@@ -247,7 +247,10 @@ def test_an_unseen_failure_is_raised_once(ending):
 
 
 def test_cap_below_one_block():
-    with outspan.connect(device_memory=100) as cu, pytest.raises(CapacityError, match=r"needs 1 KiB.*100 bytes"):
+    with (
+        outspan.connect(device_memory=100) as cu,
+        pytest.raises(CapacityError, match=r"needs 1 KiB.*100 bytes"),
+    ):
         cu.buildkernel(SCALE, "scale")(4, 256)(cu.zeros(1024, np.float32), 2, 1024)
 
 

@@ -38,7 +38,9 @@ def evaluate(cu, expressions, a, b=None, result=None):
           int i = blockIdx.x * blockDim.x + threadIdx.x;
           if (i < n) {{ T a = as[i], b = bs[i]; {lines} }} }}"""
     out = cu.zeros((len(expressions), len(a)), result)
-    cu.buildkernel(source, "k")(blocks(len(a), 96), 96)(out, cu.array(a), cu.array(a if b is None else b), len(a))
+    cu.buildkernel(source, "k")(blocks(len(a), 96), 96)(
+        out, cu.array(a), cu.array(a if b is None else b), len(a)
+    )
     return dict(zip(expressions, out.numpy(), strict=True))
 
 
@@ -65,7 +67,10 @@ def test_integer_arithmetic(cu, dtype):
     info = np.iinfo(dtype)
     edges = np.array([info.min + 1, info.max, info.max - 1, 0, 1, 2, 7], dtype)
     a, b = np.random.default_rng(0).integers(info.min + 1, info.max, (2, 500), dtype)
-    a, b = np.append(np.repeat(edges, 7), a), np.append(np.tile(edges, 7), b >> (np.arange(500) % info.bits).astype(dtype))
+    a, b = (
+        np.append(np.repeat(edges, 7), a),
+        np.append(np.tile(edges, 7), b >> (np.arange(500) % info.bits).astype(dtype)),
+    )
     shift = info.bits - 1
     rules = {
         "a + b": lambda a, b: a + b,
@@ -94,7 +99,9 @@ def test_integer_arithmetic(cu, dtype):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_float_arithmetic_is_exact(cu, dtype):
-    edges = np.array([0, -0.0, 1, -2.5, 3.5, np.inf, -np.inf, np.nan, np.finfo(dtype).smallest_subnormal], dtype)
+    edges = np.array(
+        [0, -0.0, 1, -2.5, 3.5, np.inf, -np.inf, np.nan, np.finfo(dtype).smallest_subnormal], dtype
+    )
     a, b = np.random.default_rng(0).normal(0, 100, (2, 500)).astype(dtype)
     a, b = np.append(np.repeat(edges, 9), a), np.append(np.tile(edges, 9), b)
     with np.errstate(all="ignore"):
@@ -150,7 +157,9 @@ def test_fast_intrinsics(cu):
 
 def test_float_to_integer_saturates(cu):
     a = np.array([np.nan, 3e9, -3e9, -1.5, 2.5, 5e9], np.float32)
-    rows = evaluate(cu, ["(int)a", "(unsigned)a", "__float2int_rn(a)", "__float2int_rd(a)"], a, result=np.int64)
+    rows = evaluate(
+        cu, ["(int)a", "(unsigned)a", "__float2int_rn(a)", "__float2int_rd(a)"], a, result=np.int64
+    )
     top = 2**31 - 1
     assert [list(row) for row in rows.values()] == [
         [0, top, -top - 1, -1, 2, top],
@@ -158,6 +167,12 @@ def test_float_to_integer_saturates(cu):
         [0, top, -top - 1, -2, 2, top],
         [0, top, -top - 1, -2, 2, top],
     ]
+
+
+def test_products_fuse_with_sums_unless_a_rounding_is_named(cu):
+    a, b = np.full(1, 1 + 2**-12, np.float32), np.full(1, 1 + 2**-11, np.float32)
+    cases = {"a * a - b": 2**-24, "b - a * a": -(2**-24), "a * a + -b": 2**-24, "__fmul_rn(a, a) - b": 0}
+    assert {text: evaluate(cu, [text], a, b)[text][0] for text in cases} == cases
 
 
 def test_directed_rounding(cu):
@@ -181,7 +196,9 @@ def test_divergent_loops_in_any_block(cu, block):
 
     n = 3 * int(np.prod(block))
     body = "int steps = 0; for (long long n = i + 1; n != 1; ++steps) n = n % 2 ? 3 * n + 1 : n / 2; out[i] = steps;"
-    assert list(run(cu, body, np.zeros(n, np.int32), grid=3, block=block)) == [collatz(i + 1) for i in range(n)]
+    assert list(run(cu, body, np.zeros(n, np.int32), grid=3, block=block)) == [
+        collatz(i + 1) for i in range(n)
+    ]
 
 
 @pytest.mark.parametrize("block", [8, 64, 96, 1024, (16, 4), (7, 9)])
@@ -218,7 +235,9 @@ def test_bitonic_sort(cu):
             __syncthreads();
           }
         out[i] = s[t];"""
-    np.testing.assert_array_equal(run(cu, body, 0 * a, a, grid=4, block=256), np.sort(a.reshape(4, -1)).ravel())
+    np.testing.assert_array_equal(
+        run(cu, body, 0 * a, a, grid=4, block=256), np.sort(a.reshape(4, -1)).ravel()
+    )
 
 
 @pytest.mark.parametrize("block", [64, (16, 4), (2, 32)])
@@ -232,7 +251,10 @@ def test_shuffles_and_votes(cu, block):
         "__shfl_up_sync(~0u, v, 2, 8)": a[:, np.where(lane % 8 >= 2, lane - 2, lane)],
         "(int)__shfl_xor_sync(~0u, (double)v, 9)": a[:, lane ^ 9],
         "__popc(__ballot_sync(~0u, v > 50))": (a > 50).sum(1, keepdims=True) + 0 * a,
-        "__any_sync(~0u, v > 97) + 2 * __all_sync(~0u, v > 1)": ((a > 97).any(1) + 2 * (a > 1).all(1))[:, None] + 0 * a,
+        "__any_sync(~0u, v > 97) + 2 * __all_sync(~0u, v > 1)": ((a > 97).any(1) + 2 * (a > 1).all(1))[
+            :, None
+        ]
+        + 0 * a,
     }
     body = "int v = a[i];" + "".join(f"out[{row} * 128 + i] = {text};" for row, text in enumerate(rules))
     out = run(cu, body, np.zeros((len(rules), 4, 32), np.int32), a, grid=2, block=block)
@@ -246,7 +268,16 @@ def test_atomics(cu):
         atomicXor(out + 4, v); atomicSub(out + 5, 1); atomicInc((unsigned *)out + 6, 999);
         int old = out[7], seen;
         do { seen = old; old = atomicCAS(out + 7, seen, seen + 2); } while (old != seen);"""
-    expected = [a.sum(), a.min(), a.max(), 0x155, np.bitwise_xor.reduce(a), -len(a), len(a) % 1000, 2 * len(a)]
+    expected = [
+        a.sum(),
+        a.min(),
+        a.max(),
+        0x155,
+        np.bitwise_xor.reduce(a),
+        -len(a),
+        len(a) % 1000,
+        2 * len(a),
+    ]
     assert list(run(cu, body, np.zeros(8, np.int32), a, grid=400, block=256)) == expected
 
 

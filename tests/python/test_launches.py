@@ -44,17 +44,30 @@ def test_structs_by_value_and_null_pointers(cu):
 
 @pytest.mark.parametrize(
     ("pointee", "dtype"),
-    [("int", "u4"), ("unsigned char", "i1"), ("double", "u1"), ("void", "f8"), ("S", "i2"), ("float4", "f4"), ("float2", "c8")],
+    [
+        ("int", "u4"),
+        ("unsigned char", "i1"),
+        ("double", "u1"),
+        ("void", "f8"),
+        ("S", "i2"),
+        ("float4", "f4"),
+        ("float2", "c8"),
+    ],
 )
 def test_arrays_that_fit_a_pointer(cu, pointee, dtype):
     array = cu.zeros(16, dtype)
-    cu.buildkernel(f"struct S {{ int a; }}; __global__ void k({pointee} *p) {{ *(char *)p = 1; }}", "k")(1, 1)(array)
+    cu.buildkernel(f"struct S {{ int a; }}; __global__ void k({pointee} *p) {{ *(char *)p = 1; }}", "k")(
+        1, 1
+    )(array)
     assert array.view(np.uint8)[0] == 1
 
 
 def test_each_scalar_gets_its_own_plan_where_it_matters():
     with outspan.connect(device_memory="64KiB") as cu:
-        x, scale = cu.array(np.ones(100_000, np.float32)), cu.buildkernel(SCALE, "scale")(blocks(100_000), 256)
+        x, scale = (
+            cu.array(np.ones(100_000, np.float32)),
+            cu.buildkernel(SCALE, "scale")(blocks(100_000), 256),
+        )
         for factor, n in [(2, 10), (3, 10), (5, 100_000), (7, 50_000)]:
             scale(x, factor, n)
         np.testing.assert_array_equal(x, np.repeat([210, 35, 5], [10, 49_990, 50_000]))
@@ -125,4 +138,7 @@ def test_options_come_from_arguments_then_variables(monkeypatch):
     monkeypatch.setenv("OUTSPAN_WORKERS", "2")
     monkeypatch.setenv("OUTSPAN_THREADS", "3")
     with outspan.connect(workers=None, threads=5) as cu:
-        assert ["5 threads" in worker["devices"][0]["name"] for worker in cu.stats()["workers"]] == [True, True]
+        assert ["5 threads" in worker["devices"][0]["name"] for worker in cu.stats()["workers"]] == [
+            True,
+            True,
+        ]

@@ -62,10 +62,15 @@ def all_end(pids):
 
 
 def shared_segments():
-    return {*os.listdir("/dev/shm"), *(line.split()[1] for line in Path("/proc/sysvipc/shm").read_text().splitlines())}
+    return {
+        *os.listdir("/dev/shm"),
+        *(line.split()[1] for line in Path("/proc/sysvipc/shm").read_text().splitlines()),
+    }
 
 
-@pytest.mark.parametrize("wait", ["flag[0]", "cu.sync()", "flag.save(os.environ['TMPDIR'] + '/x.npy')", "cu.stats()"])
+@pytest.mark.parametrize(
+    "wait", ["flag[0]", "cu.sync()", "flag.save(os.environ['TMPDIR'] + '/x.npy')", "cu.stats()"]
+)
 def test_ctrl_c_ends_a_wait_and_leaves_the_context_usable(start, tmp_path, wait):
     process, pids = start(
         f"try:\n threading.Timer(0.2, ready).start(); {wait}\nexcept KeyboardInterrupt:\n print(cu.array([7])[0]); cu.close()"
@@ -114,7 +119,9 @@ def test_close_ends_a_kernel_that_never_does_and_wakes_other_threads():
     assert "closed" in errors[0]
 
 
-@pytest.mark.parametrize("before", ["", "if os.fork() == 0: sys.stdin.read(); os._exit(0)\n"], ids=["alone", "forked"])
+@pytest.mark.parametrize(
+    "before", ["", "if os.fork() == 0: sys.stdin.read(); os._exit(0)\n"], ids=["alone", "forked"]
+)
 def test_killed_controller_leaves_nothing(start, tmp_path, before):
     segments = shared_segments()
     process, pids = start(before + "ready(); flag[0]")

@@ -54,7 +54,9 @@ def saxpy():
 def early_return():
     y, x = pair()
     expected = np.concatenate([y[:7], x[7:] * 2])
-    return map_case(INDEX + "if (i >= n) return; if (i < 7) return; out[i] = 2 * in[i];", y, x, expected, block=100)
+    return map_case(
+        INDEX + "if (i >= n) return; if (i < 7) return; out[i] = 2 * in[i];", y, x, expected, block=100
+    )
 
 
 @pattern
@@ -150,7 +152,9 @@ def grid_stride():
 @pattern
 def grid_stride_in_one_block():
     y, x = pair()
-    return map_case("for (int i = threadIdx.x; i < n; i += blockDim.x) out[i] = in[i] * in[i];", y, x, x * x, grid=1)
+    return map_case(
+        "for (int i = threadIdx.x; i < n; i += blockDim.x) out[i] = in[i] * in[i];", y, x, x * x, grid=1
+    )
 
 
 @pattern
@@ -262,7 +266,9 @@ def convolution_with_a_small_filter():
         out[y * w + x] = sum; }}"""
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, 2), (5, 5))
     expected = (windows * weights).sum((2, 3))
-    return Case(source, (blocks(width, 12), blocks(height, 7)), (12, 7), (y, x, weights, width, height, 2), expected)
+    return Case(
+        source, (blocks(width, 12), blocks(height, 7)), (12, 7), (y, x, weights, width, height, 2), expected
+    )
 
 
 @pattern

@@ -75,9 +75,20 @@ def test_port_in_use(start_worker):
     assert "Cannot listen" in run("outspan", "worker", start_worker().address, status=1)
 
 
-@pytest.mark.parametrize(("compiler", "example"), [("cc -std=c99", "scale.c"), ("c++ -std=c++17", "scale.cpp")])
+@pytest.mark.parametrize(
+    ("compiler", "example"), [("cc -std=c99", "scale.c"), ("c++ -std=c++17", "scale.cpp")]
+)
 def test_compiled_examples(compiler, example):
-    run(*compiler.split(), "-Wall", "-Wextra", "-Werror", ROOT / "examples" / example, "-loutspan", "-o", "example")
+    run(
+        *compiler.split(),
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        ROOT / "examples" / example,
+        "-loutspan",
+        "-o",
+        "example",
+    )
     assert run("./example") == "x[999999] = 3, after 8 pieces\n"
 
 

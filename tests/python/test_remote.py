@@ -35,7 +35,9 @@ def test_two_workers_serve_one_context_after_another(start_worker, monkeypatch, 
         with outspan.connect(workers=", ".join(worker.address for worker in workers)) as cu:
             run_stencil(cu)
             stats = cu.stats()
-        assert [(one["address"], one["pid"]) for one in stats["workers"]] == [(one.address, one.pid) for one in workers]
+        assert [(one["address"], one["pid"]) for one in stats["workers"]] == [
+            (one.address, one.pid) for one in workers
+        ]
         assert stats["bytes_between_workers"] == 3 * 8
         assert stats["workers"][0]["devices"][0]["peak_bytes"] <= 1 << 20
 

@@ -13,7 +13,11 @@ VALUES = RNG.integers(0, 1000, N, np.int32)
 
 # The body is on line 3. Then come what the reason must name, and how to check `out`.
 CASES = {
-    "scatter": ("out[order[i]] = in[i];", "'out' is indexed by loaded data", lambda out: out[ORDER] == VALUES),
+    "scatter": (
+        "out[order[i]] = in[i];",
+        "'out' is indexed by loaded data",
+        lambda out: out[ORDER] == VALUES,
+    ),
     "gather": ("out[i] = in[in[i]];", "'in' is indexed by loaded data", lambda out: out == VALUES[VALUES]),
     "tickets": (
         "out[atomicAdd(order + 1, 1) - first] = in[i];",

@@ -11,7 +11,8 @@ Launch make_launch(const CompiledKernel& kernel, Dim3 grid, Dim3 block, const st
   Launch launch{.grid = grid, .block = block, .parameters = Bytes(kernel.program.parameter_bytes)};
   for (std::uint32_t i = 0; i < values.size(); ++i) {
     const auto* span = std::get_if<Span>(&values[i]);
-    const auto bits = span != nullptr ? base_of(span->array) : static_cast<std::uint64_t>(std::get<1>(values[i]));
+    const auto bits =
+        span != nullptr ? base_of(span->array) : static_cast<std::uint64_t>(std::get<1>(values[i]));
     if (span != nullptr) launch.arrays.push_back({i, span->array, bits, {0, span->bytes}});
     const auto slot = kernel.program.parameters.at(i);
     std::memcpy(&launch.parameters[slot.offset], &bits, slot.bytes);

@@ -18,8 +18,9 @@ protected:
   /// Returns the failure's message.
   std::string move(Direction direction, const std::vector<ByteRange>& ranges) {
     const auto outcome = std::make_shared<std::promise<std::string>>();
-    origin->start({direction, {}, "the target", window->key(), reinterpret_cast<std::byte*>(local.data()), ranges},
-                  [outcome](const auto& failure) { outcome->set_value(failure ? failure->message : ""); });
+    origin->start(
+        {direction, {}, "the target", window->key(), reinterpret_cast<std::byte*>(local.data()), ranges},
+        [outcome](const auto& failure) { outcome->set_value(failure ? failure->message : ""); });
     return outcome->get_future().get();
   }
 
@@ -31,7 +32,8 @@ protected:
 TEST_P(Ucx, GetAndPutMoveExactlyTheirRanges) {
   ASSERT_EQ(move(Direction::Get, {{1, 2}, {7, kBytes - 3}}), "");
   auto expected = remote;
-  for (const std::uint64_t kept : {0UL, 2UL, 3UL, 4UL, 5UL, 6UL, kBytes - 3, kBytes - 2, kBytes - 1}) expected[kept] = 1;
+  for (const std::uint64_t kept : {0UL, 2UL, 3UL, 4UL, 5UL, 6UL, kBytes - 3, kBytes - 2, kBytes - 1})
+    expected[kept] = 1;
   EXPECT_TRUE(local == expected);
 
   std::iota(local.begin(), local.begin() + 9000, 0);

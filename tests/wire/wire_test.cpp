@@ -31,7 +31,8 @@ struct Pair {
         return std::string(refusal.what());
       }
     };
-    auto other = std::async(std::launch::async, [&] { return attempt(*worker, Side::Worker, theirs, their_version); });
+    auto other =
+        std::async(std::launch::async, [&] { return attempt(*worker, Side::Worker, theirs, their_version); });
     const auto own = attempt(*controller, Side::Controller, {{1}, "ours"}, OUTSPAN_VERSION);
     return own + other.get();
   }
@@ -83,7 +84,8 @@ TEST(Handshake, VersionMismatchNamesBoth) {
 }
 
 TEST(Messages, StepSurvivesAndATruncatedOneIsRefused) {
-  auto bytes = encode(Order{Step{StepId{7}, WorkerId{1}, {StepId{3}}, step::Fetch{{ArrayId{2}, {{4, 9}}}, kController, {5}}}});
+  auto bytes = encode(Order{
+      Step{StepId{7}, WorkerId{1}, {StepId{3}}, step::Fetch{{ArrayId{2}, {{4, 9}}}, kController, {5}}}});
   const auto step = std::get<Step>(decode<Order>(bytes));
   EXPECT_EQ(step.after, std::vector{StepId{3}});
   EXPECT_EQ(std::get<step::Fetch>(step.action).part.ranges, (std::vector{ByteRange{4, 9}}));

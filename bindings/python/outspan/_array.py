@@ -96,7 +96,9 @@ class Array:
 
     def reshape(self, *shape: Any) -> "Array":
         """A live view with another shape, in which one extent may be -1."""
-        return Array(self._handle.reshape(_convert.integers(shape[0] if len(shape) == 1 else shape, "An extent")))
+        return Array(
+            self._handle.reshape(_convert.integers(shape[0] if len(shape) == 1 else shape, "An extent"))
+        )
 
     def fill(self, value: object) -> None:
         self._handle.fill(_convert.raw(_convert.elements(value, self._dtype)))

@@ -112,10 +112,14 @@ def connect(**options: object) -> Context:
     The main options are `workers` (a count, or "host:port, host:port"), `device_memory`, `host_memory`,
     `threads` and `token_file`. One that is missing or None is read from the variable OUTSPAN_<NAME>.
     """
-    return Context(_native.connect({name: _setting(value) for name, value in options.items() if value is not None}))
+    return Context(
+        _native.connect({name: _setting(value) for name, value in options.items() if value is not None})
+    )
 
 
 def _setting(value: object) -> str:
     if isinstance(value, os.PathLike | bytes):
         value = os.fsdecode(value)
-    return _convert.text(", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value), "An option")
+    return _convert.text(
+        ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value), "An option"
+    )

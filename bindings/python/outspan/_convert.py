@@ -79,7 +79,9 @@ def elements(values: object, dtype: DTypeLike | None) -> NDArray[Any]:
     try:
         array = np.asarray(values, dtype)
     except (TypeError, ValueError, OverflowError) as error:
-        raise ArgumentError(f"The values do not make an array: {error}. Check their types and range.") from None
+        raise ArgumentError(
+            f"The values do not make an array: {error}. Check their types and range."
+        ) from None
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 

@@ -9,11 +9,18 @@ namespace outspan::cpu {
 
 using namespace ptx;
 
+namespace {
+
+bool has_barrier(const Program& program, const Loop& loop) {
+  return std::ranges::any_of(program.values, [&](const Value& value) {
+    return value.op == Op::Barrier && loop.contains(value.block);
+  });
+}
+
+}  // namespace
+
 bool yields(const Program& program, const Loop& loop) {
-  if (is_waiting(program, loop)) return true;
-  return is_grid_stride(program, loop) && std::ranges::none_of(program.values, [&](const Value& value) {
-           return value.op == Op::Barrier && loop.contains(value.block);
-         });
+  return is_waiting(program, loop) || (is_grid_stride(program, loop) && !has_barrier(program, loop));
 }
 
 Body::Body(Builder& ir, Slots& slots, const Program& program, const Layout& layout, const Shapes& shapes,
@@ -26,7 +33,7 @@ Body::Body(Builder& ir, Slots& slots, const Program& program, const Layout& layo
       context_(context),
       pause_(std::move(pause)),
       values_(ir, slots, program, layout, shapes, context),
-      memory_(ir, values_, program, layout, shapes, context),
+      memory_(ir, slots, values_, program, layout, shapes, context),
       blocks_(program.blocks.size() + 1) {}
 
 void Body::emit(Ir mask) {
@@ -47,7 +54,7 @@ void Body::plan_masks() {
     const auto boundary = is_header ? block.loop : parent_loop != block.loop ? parent_loop : kNoLoop;
     const bool owns_mask =
         (boundary != kNoLoop && shapes_.is_divergent(boundary)) || (!gathers && shapes_.is_divergent(id));
-    if (owns_mask || !gathers) blocks_[id].arrivals = slots_.add(ir_.integer_type(32));
+    if (owns_mask || !gathers) blocks_[id].arrivals = slots_.add(ir_.integer_type(kMostLanes));
     blocks_[id].mask_owner = owns_mask ? id : blocks_[block.parent].mask_owner;
   }
 }
@@ -69,6 +76,8 @@ void Body::emit_block(BlockId id) {
   }
   if (program_.is_header(id)) {
     prepare_children(id, true);
+    if (const auto& loop = program_.loops[block.loop]; yields(program_, loop) || has_barrier(program_, loop))
+      memory_.begin_loop(block.loop);
     slots_.begin_loop();
     state.start = ir_.add_block();
     ir_.jump(state.start);
@@ -80,7 +89,7 @@ void Body::emit_block(BlockId id) {
   ir_.jump(blocks_[successor(id)].gate);
 }
 
-/// Empties what the edges in this block's scope will fill. Clearing phis only shortens their lives.
+/// Empties what the edges in this block's scope will fill bit by bit.
 void Body::prepare_children(BlockId id, bool outside_loop) {
   for (const auto child : id_range(successor(id), program_.blocks[id].scope_end)) {
     const auto& block = program_.blocks[child];
@@ -89,6 +98,7 @@ void Body::prepare_children(BlockId id, bool outside_loop) {
         program_.is_header(id) && !program_.loops[program_.blocks[id].loop].contains(child);
     if (is_outside != outside_loop) continue;
     if (const auto arrivals = blocks_[child].arrivals) slots_.clear(*arrivals);
+    if (program_.is_header(child) || !shapes_.is_divergent(child)) continue;
     for (const auto phi : block.phis) values_.clear(phi);
   }
 }
@@ -101,7 +111,8 @@ void Body::emit_value(ValueId id) {
     case Op::Shuffle: return values_.set(id, shuffle(value));
     case Op::Ballot:
       return values_.set(
-          id, Strided{{ir_.apply(LLVMAnd, values_.mask(value.operands[0]), lanes_in(value.block))}});
+          id, Strided{{ir_.resized(ir_.apply(LLVMAnd, values_.mask(value.operands[0]), lanes_in(value.block)),
+                                   kWarpSize)}});
     case Op::Barrier:
       if (layout_.groups() > 1) pause_(Pause::Barrier);
       return;

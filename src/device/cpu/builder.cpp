@@ -4,6 +4,8 @@
 #include <array>
 #include <optional>
 
+#include "device/cpu/layout.hpp"
+
 namespace outspan::cpu {
 namespace {
 
@@ -121,7 +123,7 @@ Ir Builder::concatenate(std::vector<Ir> vectors) {
 }
 
 Ir Builder::to_mask(Ir predicates) {
-  return resized(cast(LLVMBitCast, predicates, integer_type(lanes_of(predicates))), 32);
+  return resized(cast(LLVMBitCast, predicates, integer_type(lanes_of(predicates))), kMostLanes);
 }
 
 Ir Builder::from_mask(Ir mask, unsigned lanes) {

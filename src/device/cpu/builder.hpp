@@ -59,7 +59,7 @@ public:
   Ir intrinsic(std::string_view name, std::vector<Ir> arguments, std::vector<IrType> types = {});
   Ir call(const void* function, IrType result, std::vector<Ir> arguments);
 
-  // Vectors. A mask is a 32-bit integer with a bit for each lane.
+  // Vectors. A mask is an integer with a bit for each lane: see Mask.
   Ir splat(Ir scalar, unsigned lanes);
   Ir extract(Ir vector, Ir lane) { return LLVMBuildExtractElement(builder_, vector, lane, ""); }
   Ir insert(Ir vector, Ir scalar, unsigned lane);

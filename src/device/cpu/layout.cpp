@@ -43,7 +43,12 @@ Layout Layout::choose(const ptx::Program& program, const Dim3& block) {
   if (!keeps_warps &&
       (block[0] <= kNarrowestRow / 2 || depends_on_warps(program) || may_assume_lockstep(program)))
     return {.block = block, .width = kWarpSize, .is_packed = true};
-  return {.block = block, .width = width, .rows = kWarpSize / width};
+  // Each barrier costs a visit to every group, and rows share what they load, so two warps run as one.
+  const bool pairs_warps = program.uses(Op::Barrier) && !depends_on_warps(program) && keeps_warps &&
+                           volume(block) % kMostLanes == 0;
+  if (pairs_warps && block[0] % kMostLanes == 0) return {.block = block, .width = kMostLanes};
+  const bool pairs_rows = pairs_warps && block[1] * block[2] % (kMostLanes / width) == 0;
+  return {.block = block, .width = width, .rows = (pairs_rows ? kMostLanes : kWarpSize) / width};
 }
 
 unsigned Layout::bands() const {
@@ -54,15 +59,15 @@ unsigned Layout::groups_per_band() const {
   return is_packed ? 1 : static_cast<unsigned>(divide_up(block[0], width));
 }
 
-std::uint32_t Layout::last_band_mask() const {
+Mask Layout::last_band_mask() const {
   const auto threads = is_packed ? static_cast<unsigned>(volume(block)) : block_rows() * width;
-  return static_cast<std::uint32_t>(ptx::all_ones(threads - (bands() - 1) * lanes()));
+  return ptx::all_ones(threads - (bands() - 1) * lanes());
 }
 
-std::uint32_t Layout::last_group_mask() const {
+Mask Layout::last_group_mask() const {
   if (is_packed) return all_lanes();
-  const auto one_row = static_cast<std::uint32_t>(ptx::all_ones(block[0] - (groups_per_band() - 1) * width));
-  std::uint32_t mask = 0;
+  const auto one_row = ptx::all_ones(block[0] - (groups_per_band() - 1) * width);
+  Mask mask = 0;
   for (unsigned row = 0; row < rows; ++row) mask |= one_row << (row * width);
   return mask;
 }
@@ -75,7 +80,7 @@ Specialisation Specialisation::of(const Launch& launch) {
 std::uint32_t Specialisation::last_block_x() const {
   constexpr std::uint32_t kLargestInt = 0x7fffffff;
   // The margin is for the lanes that pad a block's last group.
-  return has_narrow_grid ? (kLargestInt - kWarpSize) / block[0] - 1 : kLargestInt - 1;
+  return has_narrow_grid ? (kLargestInt - kMostLanes) / block[0] - 1 : kLargestInt - 1;
 }
 
 }  // namespace outspan::cpu

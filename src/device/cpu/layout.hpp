@@ -4,6 +4,10 @@
 
 namespace outspan::cpu {
 
+/// A bit for each lane of a group.
+using Mask = std::uint64_t;
+inline constexpr unsigned kMostLanes = 64;
+
 /// How a block's threads are packed into groups, each of which runs as the lanes of one vector.
 ///
 /// A group is `rows` rows of `width` neighbours in x, so that addresses step evenly along a row. A band is
@@ -17,14 +21,14 @@ struct Layout {
   static Layout choose(const ptx::Program& program, const Dim3& block);
 
   unsigned lanes() const { return width * rows; }
-  std::uint32_t all_lanes() const { return ~std::uint32_t{0} >> (32 - lanes()); }
+  Mask all_lanes() const { return ~Mask{0} >> (kMostLanes - lanes()); }
   unsigned block_rows() const { return block[1] * block[2]; }
   unsigned bands() const;
   unsigned groups_per_band() const;
   unsigned groups() const { return bands() * groups_per_band(); }
   /// The lanes that hold threads in the last band, and in the last group of each band.
-  std::uint32_t last_band_mask() const;
-  std::uint32_t last_group_mask() const;
+  Mask last_band_mask() const;
+  Mask last_group_mask() const;
 };
 
 /// What machine code is specialised on.

@@ -35,8 +35,9 @@ void Memory::emit(ValueId access, Ir mask) {
   }
 }
 
-/// Finds the `bytes` bytes that start `before` bytes ahead of `address`.
-Memory::Located Memory::locate(const Access& access, Ir address, std::int64_t before, std::uint64_t bytes) {
+/// Finds the `bytes` bytes that start `before` bytes ahead of `address`, which is that row's first.
+Memory::Located Memory::locate(const Access& access, Ir address, unsigned row, std::int64_t before,
+                               std::uint64_t bytes) {
   const bool is_shared = access.site.space == Space::Shared;
   const auto field = [&](std::size_t offset, IrType type) {
     auto* sites = ir_.load(ir_.pointer_type(), ir_.offset(context_.invocation, offsetof(Invocation, sites)));
@@ -58,6 +59,14 @@ Memory::Located Memory::locate(const Access& access, Ir address, std::int64_t be
     const auto reach = std::max<std::int64_t>(std::abs(shape.stride), access.site.bytes);
     const bool is_proven =
         shape.is_strided() && shape.lowest >= 0 && shape.highest + reach <= program_.shared_bytes;
+    // Added after widening, a constant becomes part of the instruction.
+    if (const auto& sum = program_[access.address()]; sum.op == Op::Add && shape.is_strided()) {
+      const auto constant = program_.constant(sum.operands[1]);
+      if (const auto& rest = shapes_[sum.operands[0]]; constant && *constant >> 31 == 0 && rest.lowest >= 0) {
+        offset = ir_.apply(LLVMAdd, ir_.resized(values_.strided(sum.operands[0]).first(row), 64),
+                           *constant - static_cast<std::uint64_t>(before));
+      }
+    }
     return {ir_.offset(context_.shared, offset),
             is_proven ? ir_.number(1, 1) : ir_.compare(LLVMIntULT, offset, limit)};
   }
@@ -69,11 +78,11 @@ Memory::Located Memory::locate(const Access& access, Ir address, std::int64_t be
 
 Ir Memory::uniform(const Access& access) {
   auto* address = values_.strided(access.address()).first(0);
-  const auto [pointer, in_bounds] = locate(access, address, 0, access.site.bytes);
+  const auto [pointer, in_bounds] = locate(access, address, 0, 0, access.site.bytes);
   ir_.choose(
       in_bounds, [] { return nullptr; },
       [&] {
-        call_runtime(access, address, ir_.number(1, 32));
+        call_runtime(access, address, ir_.number(1, kMostLanes));
         ir_.jump(context_.on_fault);
         ir_.move_to(ir_.add_block());
         return nullptr;
@@ -107,10 +116,12 @@ Ir Memory::by_rows(const Access& access) {
   std::vector<Ir> pointers;
   for (auto* first : address.firsts) {
     const auto extent = step == 0 ? bytes : std::abs(stride) * layout_.width;
-    const auto [pointer, in_bounds] = locate(access, first, step < 0 ? extent - bytes : 0, extent);
+    const auto [pointer, in_bounds] =
+        locate(access, first, static_cast<unsigned>(pointers.size()), step < 0 ? extent - bytes : 0, extent);
     pointers.push_back(pointer);
     is_fast = ir_.both(is_fast, in_bounds);
   }
+  if (step == 1 && access.site.space == Space::Argument && access.site.reads) prefetch(access, pointers);
   pointers.resize(layout_.rows, pointers[0]);
   const auto fast = [&]() -> Ir {
     if (access.site.writes) return store_rows(access, pointers, step), nullptr;
@@ -120,6 +131,41 @@ Ir Memory::by_rows(const Access& access) {
     return ir_.concatenate(std::move(rows));
   };
   return ir_.choose(is_fast, fast, [&] { return by_lanes(access); });
+}
+
+void Memory::begin_loop(LoopId loop) {
+  for (const auto& site : program_.sites) {
+    if (site.space != Space::Argument || !site.reads ||
+        program_.blocks[program_[site.value].block].loop != loop)
+      continue;
+    slots_.clear(last_places_[site.value] = slots_.add(ir_.integer_type(64)));
+  }
+}
+
+/// Groups that take turns read memory in bursts with jumps between them, which the processor does not
+/// foresee. In a loop, the next jump should be like the last one. Elsewhere the next gang goes on where this
+/// one ends.
+void Memory::prefetch(const Access& access, const std::vector<Ir>& pointers) {
+  constexpr std::uint64_t kCacheLine = 64;
+  Ir jump = nullptr;
+  if (const auto last = last_places_.find(access.site.value); last != last_places_.end()) {
+    auto* place = ir_.cast(LLVMPtrToInt, pointers[0], ir_.integer_type(64));
+    jump = ir_.apply(LLVMSub, place, slots_.read(last->second));
+    slots_.write(last->second, place);
+  } else if (program_.blocks[access.value.block].loop == kNoLoop && program_.uses(Op::Barrier)) {
+    jump = values_.at_entry([&] {
+      auto* blocks = ir_.load(ir_.integer_type(32), ir_.offset(context_.gang, offsetof(Gang, blocks)));
+      return ir_.apply(LLVMMul, blocks, std::uint64_t{layout_.block[0]} * access.site.bytes);
+    });
+  } else {
+    return;
+  }
+  for (auto* pointer : pointers) {
+    for (std::uint64_t at = 0; at < std::uint64_t{layout_.width} * access.site.bytes; at += kCacheLine) {
+      ir_.intrinsic("llvm.prefetch", {ir_.offset(ir_.offset(pointer, jump), at), ir_.number(0, 32),
+                                      ir_.number(2, 32), ir_.number(1, 32)});
+    }
+  }
 }
 
 /// Masked lanes are read too, which is harmless as they are in bounds.

@@ -7,10 +7,18 @@ namespace outspan::cpu {
 /// otherwise calls the runtime, which also reports faults.
 class Memory {
 public:
-  Memory(Builder& ir, Values& values, const ptx::Program& program, const Layout& layout, const Shapes& shapes,
-         const GroupContext& context)
-      : ir_(ir), values_(values), program_(program), layout_(layout), shapes_(shapes), context_(context) {}
+  Memory(Builder& ir, Slots& slots, Values& values, const ptx::Program& program, const Layout& layout,
+         const Shapes& shapes, const GroupContext& context)
+      : ir_(ir),
+        slots_(slots),
+        values_(values),
+        program_(program),
+        layout_(layout),
+        shapes_(shapes),
+        context_(context) {}
 
+  /// Call ahead of a loop in which groups pause.
+  void begin_loop(ptx::LoopId loop);
   /// `mask` is not empty.
   void emit(ptx::ValueId access, Ir mask);
 
@@ -25,9 +33,10 @@ private:
     Ir pointer, in_bounds;
   };
 
-  Located locate(const Access& access, Ir address, std::int64_t before, std::uint64_t bytes);
+  Located locate(const Access& access, Ir address, unsigned row, std::int64_t before, std::uint64_t bytes);
   Ir uniform(const Access& access);
   Ir by_rows(const Access& access);
+  void prefetch(const Access& access, const std::vector<Ir>& pointers);
   Ir load_row(const Access& access, Ir pointer, std::int64_t step);
   void store_rows(const Access& access, const std::vector<Ir>& pointers, std::int64_t step);
   void blend(Ir vector, Ir pointer, Ir lanes);
@@ -36,11 +45,13 @@ private:
   void call_runtime(const Access& access, Ir addresses, Ir mask);
 
   Builder& ir_;
+  Slots& slots_;
   Values& values_;
   const ptx::Program& program_;
   const Layout& layout_;
   const Shapes& shapes_;
   const GroupContext& context_;
+  std::map<ptx::ValueId, SlotId> last_places_;
 };
 
 }  // namespace outspan::cpu

@@ -1,5 +1,7 @@
 #include "device/cpu/piece_run.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "ptx/spans.hpp"
@@ -13,9 +15,14 @@ using ptx::Space;
 constexpr std::uint64_t kChunksPerThread = 8;
 /// Keeps a chunk short, so that a failure or another job is noticed soon.
 constexpr std::uint64_t kMostThreadsPerChunk = 1 << 18;
-/// A gang's frames, shared and local memory should stay in the first-level cache.
-constexpr std::uint64_t kScratchPerGang = 16 << 10;
 constexpr std::uint64_t kCacheLine = 64;
+
+/// A gang's frames, shared and local memory should stay in the first-level cache.
+std::uint64_t scratch_per_gang() {
+  static const auto cache_bytes =
+      static_cast<std::uint64_t>(std::max(sysconf(_SC_LEVEL1_DCACHE_SIZE), 32L << 10));
+  return cache_bytes - cache_bytes / 8;
+}
 
 /// Memory that a thread reuses from chunk to chunk.
 std::byte* scratch(std::uint64_t bytes) {
@@ -88,9 +95,9 @@ PieceRun::PieceRun(std::shared_ptr<Kernel> kernel, device::Run run, unsigned thr
   const auto scratch_per_block =
       prototype_.shared_stride + groups * (schedule.frame_bytes + schedule.local_bytes);
   const auto widest =
-      schedule.waits
+      schedule.waits || schedule.crosses_rows
           ? 1
-          : std::max<std::uint64_t>(kScratchPerGang / std::max<std::uint64_t>(scratch_per_block, 1), 1);
+          : std::max<std::uint64_t>(scratch_per_gang() / std::max<std::uint64_t>(scratch_per_block, 1), 1);
   gangs_per_row_ = divide_up(axes[0].size(), std::min(widest, blocks_per_chunk));
   prototype_.blocks = static_cast<std::uint32_t>(divide_up(axes[0].size(), gangs_per_row_));
   gangs_per_row_ = divide_up(axes[0].size(), prototype_.blocks);

@@ -1,6 +1,7 @@
 #pragma once
 #include <atomic>
 
+#include "device/cpu/layout.hpp"
 #include "device/device.hpp"
 #include "device/fault.hpp"
 
@@ -34,7 +35,7 @@ struct Gang {
 
 /// Lanes on their way to and from a slow path. Each array is packed at its values' own width.
 struct Exchange {
-  std::array<std::uint64_t, ptx::kWarpSize> first, second, third;
+  std::array<std::uint64_t, kMostLanes> first, second, third;
   /// The group's own memory. Local memory interleaves the lanes in units of four bytes.
   std::byte *shared, *local;
 };
@@ -45,7 +46,7 @@ using KernelFunction = std::uint32_t(const Invocation*, Gang*, std::byte* frames
 
 /// Does one access for each lane in `mask`: addresses are in `first`, and operands in `second` and `third`.
 /// Results replace `second`. Returns 0 after recording a fault.
-using AccessFunction = std::uint32_t(Gang*, std::uint32_t site, std::uint32_t mask, Exchange*);
+using AccessFunction = std::uint32_t(Gang*, std::uint32_t site, Mask mask, Exchange*);
 AccessFunction* access_function(const ptx::Site& site);
 
 /// Applies a pure operation to each of `lanes` lanes, all 64 bits wide. Results replace `first`.

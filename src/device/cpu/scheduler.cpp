@@ -12,6 +12,22 @@ namespace {
 /// A frame starts with the group's state, which is one of these or a later index into the resume points.
 enum State : std::uint8_t { kUnstarted, kFinished };
 
+/// Whether an array's index steps by a row's length from lane to lane, as in a transposition.
+bool crosses_rows(const ptx::Program& program, const Shapes& shapes) {
+  constexpr std::int64_t kCacheLine = 64;
+  std::vector<ptx::ValueId> addresses;
+  for (const auto& site : program.sites) {
+    if (site.space == ptx::Space::Argument) addresses.push_back(program[site.value].operands[0]);
+  }
+  const auto inputs = program.inputs_of(addresses);
+  const auto steps = [&](ptx::ValueId id) { return shapes[id].is_strided() && shapes[id].stride != 0; };
+  return std::ranges::any_of(program.values.ids(), [&](ptx::ValueId id) {
+    if (!inputs[id]) return false;
+    if (shapes[id].is_strided()) return std::abs(shapes[id].stride) > kCacheLine;
+    return program[id].op == ptx::Op::Mul && std::ranges::any_of(program[id].operands, steps);
+  });
+}
+
 Schedule plan_schedule(const ptx::Program& program, const Dim3& block) {
   Schedule schedule{.layout = Layout::choose(program, block)};
   schedule.has_barriers = program.uses(ptx::Op::Barrier) && schedule.layout.groups() > 1;
@@ -31,7 +47,9 @@ public:
         program_(program),
         schedule_(plan_schedule(program, specialisation.block)),
         shapes_(program, schedule_.layout, specialisation),
-        slots_(ir) {}
+        slots_(ir) {
+    schedule_.crosses_rows = schedule_.layout.block_rows() > 1 && crosses_rows(program, shapes_);
+  }
 
   Schedule emit(const char* name) {
     function_ = ir_.begin_function(name, 5);
@@ -94,10 +112,10 @@ private:
 
   Ir lanes_of(Ir band, Ir group) {
     const auto& layout = schedule_.layout;
-    const auto unless_last = [&](Ir index, unsigned count, std::uint32_t last_mask) {
-      if (last_mask == layout.all_lanes()) return ir_.number(last_mask, 32);
-      return ir_.select(ir_.compare(LLVMIntEQ, index, count - 1), ir_.number(last_mask, 32),
-                        ir_.number(layout.all_lanes(), 32));
+    const auto unless_last = [&](Ir index, unsigned count, Mask last_mask) {
+      if (last_mask == layout.all_lanes()) return ir_.number(last_mask, kMostLanes);
+      return ir_.select(ir_.compare(LLVMIntEQ, index, count - 1), ir_.number(last_mask, kMostLanes),
+                        ir_.number(layout.all_lanes(), kMostLanes));
     };
     return ir_.apply(LLVMAnd, unless_last(band, layout.bands(), layout.last_band_mask()),
                      unless_last(group, layout.groups_per_band(), layout.last_group_mask()));
@@ -132,8 +150,9 @@ private:
 
     ir_.move_to(head);
     auto* state = ir_.number(kUnstarted, 32);
+    const auto frame_bytes = slots_.place(frame_, sizeof(std::uint32_t));
     if (schedule_.pauses()) {
-      schedule_.frame_bytes = slots_.place(frame_, sizeof(std::uint32_t));
+      schedule_.frame_bytes = frame_bytes;
       state = ir_.select(resumes_, ir_.load(ir_.integer_type(32), frame_), state);
     }
     ir_.dispatch(state, resume_points_);

@@ -8,7 +8,8 @@ namespace outspan::cpu {
 struct Schedule {
   Layout layout;
   bool has_barriers = false, has_yields = false;
-  bool waits = false;  ///< Threads may wait for one another, so blocks must not share a gang.
+  bool waits = false;         ///< Threads may wait for one another, so blocks must not share a gang.
+  bool crosses_rows = false;  ///< Neighbours in x may be far apart in memory, so a block should run alone.
   std::uint32_t frame_bytes = 0, local_bytes = 0;  ///< For each group; all groups share one if none pauses.
 
   bool pauses() const { return has_barriers || has_yields; }

@@ -41,7 +41,12 @@ std::uint32_t Slots::place(Ir frame, std::uint32_t used) {
     return static_cast<std::uint32_t>(divide_up(Builder::bits_of(sample), 8)) *
            std::max(Builder::lanes_of(sample), 1U);
   };
-  std::erase_if(slots_, [&](const Slot& slot) { return !outlives_suspension(slot.used); });
+  std::erase_if(slots_, [&](const Slot& slot) {
+    if (outlives_suspension(slot.used)) return false;
+    // Otherwise LLVM would carry its last value over to the next group.
+    ir_.store(LLVMConstNull(slot.type), slot.address);
+    return true;
+  });
   std::ranges::stable_sort(slots_, {}, bytes_of);
   std::uint32_t alignment = 8;
   for (const auto& slot : slots_) {

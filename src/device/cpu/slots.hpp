@@ -22,7 +22,7 @@ public:
   void suspend() { suspensions_.push_back(now_++); }
 
   /// Moves the slots that need it into `frame`, from offset `used` on, and returns the frame's size.
-  /// Their addresses are computed at the builder's position.
+  /// Call where a group starts or resumes: their addresses are computed there, and the other slots emptied.
   std::uint32_t place(Ir frame, std::uint32_t used);
 
 private:

@@ -41,7 +41,7 @@ Mapping mapping_of(const Gang& gang, std::uint32_t site, const Exchange& exchang
 
 /// A load or a store whose space is known, and is not local.
 template <class T, bool Stores>
-std::uint32_t transfer(Gang* gang, std::uint32_t site, std::uint32_t mask, Exchange* exchange) {
+std::uint32_t transfer(Gang* gang, std::uint32_t site, Mask mask, Exchange* exchange) {
   const auto mapping = mapping_of(*gang, site, *exchange);
   const auto limit = mapping.bytes < sizeof(T) ? 0 : mapping.bytes - sizeof(T) + 1;
   for (; mask != 0; mask &= mask - 1) {
@@ -86,9 +86,8 @@ T updated(AtomicOp operation, T old, T operand, T replacement) {
 
 /// Applies the operands of `lanes`, which share one address, in one indivisible step.
 template <class T>
-void update(std::byte* place, bool is_contended, AtomicOp operation, std::uint32_t lanes,
-            Exchange& exchange) {
-  std::array<T, ptx::kWarpSize> olds;
+void update(std::byte* place, bool is_contended, AtomicOp operation, Mask lanes, Exchange& exchange) {
+  std::array<T, kMostLanes> olds;
   const std::atomic_ref cell(*reinterpret_cast<T*>(place));
   for (T seen = cell.load();;) {
     T value = seen;
@@ -134,16 +133,35 @@ Place resolve(const Gang& gang, std::uint32_t index, unsigned lane, const Exchan
 }
 
 /// The lanes at the start of `mask` that have one address.
-std::uint32_t leading_run(std::uint32_t mask, const Exchange& exchange) {
+Mask leading_run(Mask mask, const Exchange& exchange) {
   const auto address = exchange.first[std::countr_zero(mask)];
   auto rest = mask;
   while (rest != 0 && exchange.first[std::countr_zero(rest)] == address) rest &= rest - 1;
   return mask & ~rest;
 }
 
+/// An atomic on shared memory, which only this thread touches.
+template <class T>
+std::uint32_t update_shared(Gang* gang, std::uint32_t site, Mask mask, Exchange* exchange) {
+  const auto mapping = mapping_of(*gang, site, *exchange);
+  const auto operation = gang->program->sites[ptx::SiteId{site}].atomic;
+  for (; mask != 0; mask &= mask - 1) {
+    const auto lane = std::countr_zero(mask);
+    const auto address = exchange->first[lane];
+    auto* place = locate(mapping, address, sizeof(T));
+    if (place == nullptr || address % sizeof(T) != 0) return fail(*gang, site, address, place != nullptr);
+    const auto old = read<T>(place), operand = read<T>(exchange->second.data(), lane);
+    write<T>(place, operation == AtomicOp::Add
+                        ? old + operand
+                        : updated(operation, old, operand, read<T>(exchange->third.data(), lane)));
+    write(exchange->second.data(), old, lane);
+  }
+  return 1;
+}
+
 /// Any access at all.
 template <class T>
-std::uint32_t access_anything(Gang* gang, std::uint32_t index, std::uint32_t mask, Exchange* exchange) {
+std::uint32_t access_anything(Gang* gang, std::uint32_t index, Mask mask, Exchange* exchange) {
   const auto& site = gang->program->sites[ptx::SiteId{index}];
   while (mask != 0) {
     const unsigned lane = std::countr_zero(mask);
@@ -154,7 +172,7 @@ std::uint32_t access_anything(Gang* gang, std::uint32_t index, std::uint32_t mas
       if (address % sizeof(T) != 0) return fail(*gang, index, address, true);
       if (site.is_atomic() && space == Space::Local) return fail(*gang, index, address);
     }
-    const auto lanes = site.is_atomic() ? leading_run(mask, *exchange) : 1U << lane;
+    const auto lanes = site.is_atomic() ? leading_run(mask, *exchange) : Mask{1} << lane;
     mask &= ~lanes;
     if (site.is_atomic()) {
       update<T>(place, space != Space::Shared, site.atomic, lanes, *exchange);
@@ -172,6 +190,7 @@ std::uint32_t access_anything(Gang* gang, std::uint32_t index, std::uint32_t mas
 
 template <class T>
 AccessFunction* function_for(const ptx::Site& site) {
+  if (site.is_atomic() && site.space == Space::Shared) return update_shared<T>;
   if (site.is_atomic() || site.space == Space::Unknown || site.space == Space::Local)
     return access_anything<T>;
   return site.writes ? transfer<T, true> : transfer<T, false>;

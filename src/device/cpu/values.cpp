@@ -34,7 +34,8 @@ const std::vector<SlotId>& Values::slots_of(ValueId id) {
   if (!home.empty()) return home;
   const unsigned bits = program_[id].bits;
   if (!shapes_[id].is_strided()) {
-    home.push_back(slots_.add(bits == 1 ? ir_.integer_type(32) : ir_.integer_type(bits, layout_.lanes())));
+    home.push_back(
+        slots_.add(bits == 1 ? ir_.integer_type(kMostLanes) : ir_.integer_type(bits, layout_.lanes())));
     return home;
   }
   for (unsigned row = 0; row < rows_of(id); ++row) home.push_back(slots_.add(ir_.integer_type(bits)));
@@ -113,11 +114,11 @@ Ir Values::mask(ValueId id) {
   const auto value = strided(id);
   const auto from_rows = [&] {
     const auto lanes = layout_.lanes() / static_cast<unsigned>(value.firsts.size());
-    auto* mask = ir_.number(0, 32);
+    auto* mask = ir_.number(0, kMostLanes);
     for (unsigned row = 0; row < value.firsts.size(); ++row) {
-      mask = ir_.apply(
-          LLVMOr, mask,
-          ir_.select(value.firsts[row], ir_.number(all_ones(lanes) << (row * lanes), 32), ir_.number(0, 32)));
+      mask = ir_.apply(LLVMOr, mask,
+                       ir_.select(value.firsts[row], ir_.number_like(mask, all_ones(lanes) << (row * lanes)),
+                                  ir_.number_like(mask, 0)));
     }
     return mask;
   };
