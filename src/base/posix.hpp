@@ -55,7 +55,8 @@ private:
 };
 
 /// Declares a member that points to the function `name` of the enclosing class's `library`.
-#define OUTSPAN_IMPORT(name) decltype(&::name) name = library.function<decltype(::name)>(#name)
+#define OUTSPAN_IMPORT(name) \
+  decltype(&::name) name = library.function<decltype(::name)>(#name)  // NOLINT(bugprone-macro-parentheses)
 
 /// The text for the current errno.
 std::string system_reason();

@@ -102,7 +102,7 @@ private:
     if (depth == kDeepest || !is_pure(value.op)) return std::nullopt;
     if (value.op == Op::SignExtend || value.op == Op::ZeroExtend)
       return unwrapped(value.operands[0], value.op == Op::SignExtend, depth + 1);
-    const auto a = trend(value.operands.front(), depth + 1);
+    auto a = trend(value.operands.front(), depth + 1);
     if (value.op == Op::Truncate || !a) return a;
     const auto b = trend(value.operands.back(), depth + 1);
     if (!b) return std::nullopt;

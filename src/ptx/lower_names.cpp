@@ -136,7 +136,8 @@ Term Lowering::named_value(const std::string& name) {
 Term Lowering::read(const Operand& operand, ScalarType type) {
   if (operand.kind == Operand::Kind::List || operand.kind == Operand::Kind::Address) unsupported();
   if (operand.kind != Operand::Kind::Name) {
-    return constant(type.bits == 1 ? operand.value != 0 : operand.bits_as(type), type.bits);
+    return constant(type.bits == 1 ? std::min<std::uint64_t>(operand.value, 1) : operand.bits_as(type),
+                    type.bits);
   }
   auto value = named_value(operand.name).resized(type.bits, type.is_signed());
   if (operand.value != 0) value = value + operand.value;

@@ -20,10 +20,10 @@ TEST(CpuDevice, EventsOrderCommands) {
   const auto gate = std::make_shared<Event>();
   auto last = gate;
   for (std::uint8_t value = 1; value <= 9; ++value)
-    last = device->enqueue(device::Clear{pool, kBytes, value}, {last}, [](auto) {});
+    last = device->enqueue(device::Clear{pool, kBytes, value}, {last}, [](const auto&) {});
   device->enqueue(device::Copy{device::Copy::Direction::FromDevice, reinterpret_cast<std::byte*>(host.data()),
                                pool, kBytes},
-                  {last}, [&](auto) { done.set_value(); });
+                  {last}, [&](const auto&) { done.set_value(); });
   EXPECT_EQ(pool[0], std::byte{0});
   gate->signal();
   done.get_future().get();

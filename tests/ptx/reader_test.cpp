@@ -9,7 +9,7 @@ using ::testing::ElementsAre;
 
 const CompiledKernel& sample() {
   static const auto kernel = compile(R"(__device__ __noinline__ float twice(const float* p) {
-    return 2 * *p; }
+    return 2 * p[threadIdx.y]; }
     __global__ void k(float* out, const float* in, int n) {
       for (int i = threadIdx.x; i < n; i += blockDim.x)
         out[i] = twice(in + i); })");

@@ -1,4 +1,4 @@
-"""Random divergent programs give on the CPU device what the host's C++ compiler makes of them, a thread at a time.
+"""Random divergent programs give on the CPU device what they give as host C++, a thread at a time.
 
 OUTSPAN_TEST_SEEDS sets how many.
 """
@@ -10,7 +10,6 @@ import subprocess
 
 import numpy as np
 import pytest
-
 
 SEEDS = range(int(os.environ.get("OUTSPAN_TEST_SEEDS", "60")))
 SIZE = 1024
@@ -34,7 +33,8 @@ template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 #define RUN(k) extern "C" void run_##k(unsigned *out, unsigned *in, unsigned p, unsigned q, Dim *block) { \\
   blockDim = *block; \\
-  for (blockIdx.x = 0; blockIdx.x < 3; ++blockIdx.x) for (threadIdx.z = 0; threadIdx.z < block->z; ++threadIdx.z) \\
+  for (blockIdx.x = 0; blockIdx.x < 3; ++blockIdx.x) \\
+  for (threadIdx.z = 0; threadIdx.z < block->z; ++threadIdx.z) \\
   for (threadIdx.y = 0; threadIdx.y < block->y; ++threadIdx.y) \\
   for (threadIdx.x = 0; threadIdx.x < block->x; ++threadIdx.x) k(out, in, p, q); }
 """
@@ -47,7 +47,8 @@ class Program:
         self.random = random.Random(seed)
         self.loops = 0
         start = "".join(f"unsigned {name} = {self.expression(2, ['i'])};\n" for name in "abc")
-        self.body = f"""unsigned i = ((blockIdx.x * blockDim.z + threadIdx.z) * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+        self.body = f"""unsigned i = blockIdx.x * blockDim.z + threadIdx.z;
+            i = (i * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
             {start} {"__syncthreads();" * (seed % 2)} {self.statements(3, list("iabc"), False)}
             out[4 * i] = a; out[4 * i + 1] = b; out[4 * i + 2] = c;"""
 
@@ -93,7 +94,8 @@ class Program:
     def statement(self, depth, names, in_loop):
         pick, kind = self.random.choice, self.random.random()
         if depth == 0 or kind < 0.35:
-            return f"{pick(['a', 'b', 'c', 'out[4 * i + 3]'])} {pick(['=', '+=', '^='])} {self.expression(3, names)};"
+            target = pick(["a", "b", "c", "out[4 * i + 3]"])
+            return f"{target} {pick(['=', '+=', '^='])} {self.expression(3, names)};"
         test = f" {pick(['&&', '||'])} ".join(self.condition(1, names) for _ in range(pick([1, 1, 2])))
         if kind < 0.5:
             return (

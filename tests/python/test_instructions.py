@@ -131,7 +131,22 @@ def test_float_arithmetic_is_exact(cu, dtype):
 def test_maths_library(cu, dtype):
     a, b = np.random.default_rng(0).uniform(0.05, 8, (2, 1000)).astype(dtype)
     x, y = a.astype(np.float64), b.astype(np.float64)
-    plain = "exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh cbrt".split()
+    plain = [
+        "exp",
+        "exp2",
+        "expm1",
+        "log",
+        "log2",
+        "log10",
+        "log1p",
+        "sin",
+        "cos",
+        "tan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "cbrt",
+    ]
     rules = {f"{name}(a)": getattr(np, name)(x) for name in plain}
     rules |= {f"{name}(a)": np.vectorize(getattr(math, name))(x) for name in ["erf", "erfc", "atan", "asinh"]}
     rules |= {
@@ -195,7 +210,9 @@ def test_divergent_loops_in_any_block(cu, block):
         return steps
 
     n = 3 * int(np.prod(block))
-    body = "int steps = 0; for (long long n = i + 1; n != 1; ++steps) n = n % 2 ? 3 * n + 1 : n / 2; out[i] = steps;"
+    body = """int steps = 0;
+        for (long long n = i + 1; n != 1; ++steps) n = n % 2 ? 3 * n + 1 : n / 2;
+        out[i] = steps;"""
     assert list(run(cu, body, np.zeros(n, np.int32), grid=3, block=block)) == [
         collatz(i + 1) for i in range(n)
     ]
@@ -231,7 +248,8 @@ def test_bitonic_sort(cu):
         for (int k = 2; k <= 256; k *= 2)
           for (int j = k / 2; j > 0; j /= 2) {
             int other = t ^ j;
-            if (other > t && (s[t] > s[other]) == ((t & k) == 0)) { float v = s[t]; s[t] = s[other]; s[other] = v; }
+            if (other > t && (s[t] > s[other]) == ((t & k) == 0)) {
+              float v = s[t]; s[t] = s[other]; s[other] = v; }
             __syncthreads();
           }
         out[i] = s[t];"""
@@ -305,8 +323,12 @@ def test_local_arrays_calls_and_constant_tables(cu):
     prelude = """__constant__ int weights[3] = {5, 7, 11};
         __device__ __noinline__ void sort(int *v, int n) {
           for (int p = 1; p < n; ++p)
-            for (int q = p; q > 0 && v[q - 1] > v[q]; --q) { int x = v[q]; v[q] = v[q - 1]; v[q - 1] = x; } }"""
-    body = "int v[9]; for (int j = 0; j < 9; ++j) v[j] = a[9 * i + j]; sort(v, 9); out[i] = v[4] * weights[i % 3];"
+            for (int q = p; q > 0 && v[q - 1] > v[q]; --q) {
+              int x = v[q]; v[q] = v[q - 1]; v[q - 1] = x; } }"""
+    body = """int v[9];
+        for (int j = 0; j < 9; ++j) v[j] = a[9 * i + j];
+        sort(v, 9);
+        out[i] = v[4] * weights[i % 3];"""
     out = run(cu, body, np.zeros(64, np.int32), a, block=64, prelude=prelude)
     np.testing.assert_array_equal(out, np.median(a, 1) * np.resize([5, 7, 11], 64))
 

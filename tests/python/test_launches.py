@@ -22,7 +22,8 @@ def test_names_options_and_headers(cu):
 
 def test_numbers_take_the_parameter_type(cu):
     source = """enum Mode { A, B };
-        __global__ void k(double *out, float f, double d, char c, unsigned short s, size_t z, long long l, bool b, Mode m) {
+        __global__ void k(double *out, float f, double d, char c, unsigned short s,
+                          size_t z, long long l, bool b, Mode m) {
           out[0] = f; out[1] = d; out[2] = c; out[3] = s; out[4] = z; out[5] = l; out[6] = b; out[7] = m; }"""
     out = cu.zeros(8, np.float64)
     cu.buildkernel(source, "k")(1, 1)(out, 0.1, np.int8(3), -128, np.int64(65535), 2**63, -(2**40), True, 1)

@@ -73,7 +73,8 @@ def shared_segments():
 )
 def test_ctrl_c_ends_a_wait_and_leaves_the_context_usable(start, tmp_path, wait):
     process, pids = start(
-        f"try:\n threading.Timer(0.2, ready).start(); {wait}\nexcept KeyboardInterrupt:\n print(cu.array([7])[0]); cu.close()"
+        f"try:\n threading.Timer(0.2, ready).start(); {wait}\n"
+        "except KeyboardInterrupt:\n print(cu.array([7])[0]); cu.close()"
     )
     os.killpg(process.pid, signal.SIGINT)
     assert process.stdout.readline() == "7\n"

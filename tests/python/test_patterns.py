@@ -1,4 +1,4 @@
-"""Each pattern that splits gives NumPy's answer whole, under a cap of an eighth of its data, and on two workers."""
+"""Each pattern that splits matches NumPy whole, under a cap of an eighth of its data, and on two workers."""
 
 from dataclasses import dataclass
 
@@ -89,7 +89,8 @@ def halo_clamped_by_conditions():
 def halo_in_a_loop():
     y, x = pair()
     body = """float sum = 0;
-        for (int d = -5; d <= 5; ++d) { int j = i + d; if (j < 0) j = 0; if (j >= n) j = n - 1; sum += in[j]; }
+        for (int d = -5; d <= 5; ++d) {
+          int j = i + d; if (j < 0) j = 0; if (j >= n) j = n - 1; sum += in[j]; }
         out[i] = sum;"""
     expected = np.convolve(np.pad(x, 5, "edge"), np.ones(11), "valid")
     return map_case(INDEX + "if (i >= n) return;" + body, y, x, expected)
@@ -116,7 +117,7 @@ def reversed_read():
 
 @pattern
 def reversed_in_place():
-    y, x = pair()
+    y, _x = pair()
     body = "if (i < n / 2) { float t = out[i]; out[i] = out[n - 1 - i]; out[n - 1 - i] = t; }"
     return Case(f"__global__ void k(float *out, int n) {{ {INDEX} {body} }}", blocks(N), 256, (y, N), y[::-1])
 
@@ -145,7 +146,7 @@ def store_that_depends_on_data():
 @pattern
 def grid_stride():
     y, x = pair()
-    body = "for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x) out[i] -= in[i];"
+    body = INDEX + "for (; i < n; i += blockDim.x * gridDim.x) out[i] -= in[i];"
     return map_case(body, y, x, y - x, grid=6, block=128)
 
 
@@ -247,7 +248,8 @@ def rows_along_x():
     height, width = 1517, 103
     y, x = pair((height, width))
     source = f"""__global__ void k(float *out, const float *in, int w, int h) {{
-        {XY} if (x > 0 && x < h - 1 && y < w) out[x * w + y] = in[(x - 1) * w + y] + in[(x + 1) * w + y]; }}"""
+        {XY} if (x > 0 && x < h - 1 && y < w)
+          out[x * w + y] = in[(x - 1) * w + y] + in[(x + 1) * w + y]; }}"""
     expected = np.concatenate([y[:1], x[:-2] + x[2:], y[-1:]])
     return Case(source, (blocks(height, 8), blocks(width, 8)), (8, 8), (y, x, width, height), expected)
 
@@ -283,7 +285,8 @@ def three_dimensions():
 @pattern
 def blocks_numbered_in_two_dimensions():
     y, x = pair()
-    body = "int i = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x; if (i < n) out[i] = -in[i];"
+    body = """int i = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x;
+        if (i < n) out[i] = -in[i];"""
     return map_case(body, y, x, -x, grid=(300, 3))
 
 
@@ -317,7 +320,8 @@ def test_pattern_matches_numpy(name, setting):
 def test_grid_stride_over_five_gibibytes():
     n = 5 << 30
     source = """__global__ void k(char *x, size_t n) {
-        for (size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x; i < n; i += (size_t)gridDim.x * blockDim.x)
+        for (size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x; i < n;
+             i += (size_t)gridDim.x * blockDim.x)
           x[i] += (char)(i >> 26) + (char)i; }"""
     with outspan.connect(device_memory="256MiB", poison=False) as cu:
         x = cu.zeros(n, np.int8)

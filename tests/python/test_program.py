@@ -47,8 +47,8 @@ def test_doctor_reports_a_problem(monkeypatch):
 
 
 def test_explain():
-    command = "outspan explain scale.cu scale --grid 4096 --block 256 float[1048576] -2.5 1048576 --device-memory 1M"
-    output = run(*command.split())
+    command = "outspan explain scale.cu scale --grid 4096 --block 256 float[1048576] -2.5 1048576"
+    output = run(*command.split(), "--device-memory", "1M")
     assert "8 pieces" in output
     assert re.search(r"'x' +4 MiB +4 MiB +4 MiB +512 KiB", output)
 

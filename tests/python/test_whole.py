@@ -85,7 +85,8 @@ def test_an_int_index_that_may_wrap_is_not_split():
 
 def test_a_grid_stride_counter_that_may_wrap_is_not_split():
     source = """__global__ void k(char *x, unsigned n) {
-        for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) x[i] = 1; }"""
+        for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+          x[i] = 1; }"""
     with outspan.connect(device_memory="64MiB") as cu:
         launcher, x = cu.buildkernel(source, "k")(100, 256), cu.zeros(1 << 32, np.int8)
         assert launcher.explain(x, 1 << 31).reason == ""

@@ -106,7 +106,7 @@ private:
     string text = "T v = " + read() + ";\n";
     for (int more = between(0, 3); more > 0; --more) {
       const auto test = condition(), value = read();
-      text += pick({"v = v * 3 + " + value + ";\n", "if (" + test + ") v ^= " + value + ";\n",
+      text += pick({"v = v * 3 + " + value + ";\n", fmt::format("if ({}) v ^= {};\n", test, value),
                     string("for (int d = 0; d < p; d += 3) v += in[i + d];\n"),
                     string("for (int d = -2; d <= 2; ++d) if ((int)i + d >= 0) v += in[i + d];\n"),
                     string("for (int d = p; d > 0 && in[i + d] > 50; --d) ++v;\n")});

@@ -69,7 +69,9 @@ def descr(dtype: DTypeLike) -> str:
 @functools.lru_cache(maxsize=256)
 def dtype_of(description: str) -> np.dtype[Any]:
     try:
-        return npy.descr_to_dtype(ast.literal_eval(description) if description[0] == "[" else description)
+        if description.startswith("["):
+            return npy.descr_to_dtype(ast.literal_eval(description))
+        return np.dtype(description)
     except (TypeError, ValueError, SyntaxError):
         raise ArgumentError(f"NumPy does not know the dtype {description}. Write the file again.") from None
 

@@ -80,9 +80,9 @@ private:
 
   Start starter(device::Run order, Completion finish) {
     const std::scoped_lock lock(mutex_);
+    const auto kernel = kernels_.at(order.launch.kernel);
     // Compiling may take a while, so it too is done by the pool.
-    auto prepare = [this, kernel = kernels_.at(order.launch.kernel), order = std::move(order),
-                    finish = std::move(finish)]() mutable {
+    auto prepare = [this, kernel, order = std::move(order), finish = std::move(finish)]() mutable {
       std::shared_ptr<PieceRun> run;
       try {
         run = std::make_shared<PieceRun>(kernel, std::move(order), threads_.size());
