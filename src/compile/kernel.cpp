@@ -3,10 +3,14 @@
 #include <cxxabi.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <memory>
+#include <sstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "ptx/loops.hpp"
+#include "ptx/spans.hpp"
 
 namespace outspan {
 namespace {
@@ -47,9 +51,26 @@ std::vector<Parameter> parameters_in(const std::string& probe) {
       name, found.empty() ? "none" : joined(found, "; "), trimmed(log)));
 }
 
-}  // namespace
+/// Empties each `#pragma unroll` line, so line numbers stay.
+std::string without_unrolling(const std::string& text) {
+  std::string result;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line); result += '\n') {
+    auto squeezed = line;
+    std::erase_if(squeezed, [](char letter) { return letter == ' ' || letter == '\t' || letter == '\r'; });
+    const bool is_hint = squeezed.starts_with("#pragmaunroll") && !squeezed.ends_with('\\') &&
+                         line.find("/*") == std::string::npos;
+    if (!is_hint) result += line;
+  }
+  return result;
+}
 
-CompiledKernel compile_kernel(const Source& source, const std::string& name) {
+bool has_uncut_grid_stride(const ptx::Program& program) {
+  return ptx::find_span_loop(program).loop == ptx::kNoLoop &&
+         std::ranges::any_of(program.loops, [&](const auto& loop) { return is_grid_stride(program, loop); });
+}
+
+CompiledKernel compile_as_written(const Source& source, const std::string& name) {
   auto probed = source;
   probed.text += kTypeProbe;
   const auto compilation = compile_to_ptx(probed, {name, fmt::format("__outspan_type<decltype({})>", name)});
@@ -81,6 +102,20 @@ CompiledKernel compile_kernel(const Source& source, const std::string& name) {
   }
   kernel.program = ptx::build_program(module, kernel.image.entry, kernel.image.is_pointer);
   return kernel;
+}
+
+}  // namespace
+
+CompiledKernel compile_kernel(const Source& source, const std::string& name) {
+  auto own = source;
+  if (constexpr std::string_view kMark = "\xef\xbb\xbf"; own.text.starts_with(kMark))
+    own.text.erase(0, kMark.size());
+  auto kernel = compile_as_written(own, name);
+  if (own.text.find("unroll") == std::string::npos || !has_uncut_grid_stride(kernel.program)) return kernel;
+  // An unrolled loop cannot be cut between its trips, and that matters more than the hint.
+  own.text = without_unrolling(own.text);
+  auto rolled = compile_as_written(own, name);
+  return has_uncut_grid_stride(rolled.program) ? std::move(kernel) : std::move(rolled);
 }
 
 }  // namespace outspan

@@ -20,6 +20,12 @@ def test_names_options_and_headers(cu):
     assert x[0] == 43
 
 
+def test_source_with_a_byte_order_mark_and_crlf(cu):
+    x = cu.array([2], np.float32)
+    cu.buildkernel("\ufeff" + SCALE.replace("\n", "\r\n"), "scale")(1, 1)(x, 3, 1)
+    assert x[0] == 6
+
+
 def test_numbers_take_the_parameter_type(cu):
     source = """enum Mode { A, B };
         __global__ void k(double *out, float f, double d, char c, unsigned short s,

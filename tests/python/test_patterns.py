@@ -151,6 +151,21 @@ def grid_stride():
 
 
 @pattern
+def grid_stride_with_an_unrolling_hint():
+    y, x = pair()
+    body = INDEX + "\n#pragma unroll 4\n for (; i < n; i += blockDim.x * gridDim.x) out[i] = in[i];"
+    return map_case(body, y, x, x, grid=6)
+
+
+@pattern
+def grid_stride_in_two_dimensions():
+    y, x = pair((500, 301))
+    body = """for (; y < n; y += blockDim.y * gridDim.y)
+          for (int c = x; c < 301; c += blockDim.x * gridDim.x) out[y * 301 + c] += in[y * 301 + c];"""
+    return map_case(XY + body, y, x, y + x, grid=(2, 2), block=(8, 4), n=500)
+
+
+@pattern
 def grid_stride_in_one_block():
     y, x = pair()
     return map_case(

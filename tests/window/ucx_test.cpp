@@ -31,7 +31,7 @@ protected:
 
 TEST_P(Ucx, GetAndPutMoveExactlyTheirRanges) {
   ASSERT_EQ(move(Direction::Get, {{1, 2}, {7, kBytes - 3}}), "");
-  auto expected = remote;
+  Bytes expected(kBytes, 2);
   for (const std::uint64_t kept : {0UL, 2UL, 3UL, 4UL, 5UL, 6UL, kBytes - 3, kBytes - 2, kBytes - 1})
     expected[kept] = 1;
   EXPECT_TRUE(local == expected);
