@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <fstream>
+
 #include "base/host_copies.hpp"
 
 namespace outspan {
@@ -11,13 +13,25 @@ constexpr std::uint64_t kBaseStep = std::uint64_t{1} << kArrayAddressBits;
 /// Addresses are positive as signed numbers, and the lowest and the highest base are left out.
 constexpr std::uint64_t kBaseCount = (std::uint64_t{1} << (63 - kArrayAddressBits)) - 2;
 
+/// Each array takes one of a process's mappings, and a process that has none left cannot even allocate.
+std::uint64_t most_arrays() {
+  static const auto most = [] {
+    std::uint64_t mappings = 65530;
+    std::ifstream("/proc/sys/vm/max_map_count") >> mappings;
+    return std::min(kBaseCount, mappings / 4 * 3);
+  }();
+  return most;
+}
+
 }  // namespace
 
 std::uint64_t HomeMemory::add(ArrayId array, std::uint64_t bytes, FileSource source) {
   const std::scoped_lock lock(mutex_);
-  if (taken_bases_.size() == kBaseCount)
+  if (taken_bases_.size() >= most_arrays()) {
     throw CapacityError(
-        fmt::format("There are {} arrays already. Free some, or join small ones.", kBaseCount));
+        fmt::format("There are {} arrays already. Free some, join small ones, or raise vm.max_map_count.",
+                    most_arrays()));
+  }
   do {
     last_base_ = last_base_ % (kBaseCount * kBaseStep) + kBaseStep;
   } while (taken_bases_.contains(last_base_));

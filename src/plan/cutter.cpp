@@ -83,7 +83,7 @@ private:
   }
 
   Cut leave_whole(std::string reason, std::uint64_t needed) {
-    cut_ = {.shares{1}, .reason = std::move(reason)};
+    cut_ = {.shares = std::vector<Cut::Share>(1), .reason = std::move(reason)};
     if (whole_bytes_ > limits_.device_bytes) cut_.shortfall = needed;
     emit(whole_);
     return std::move(cut_);

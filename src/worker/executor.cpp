@@ -237,7 +237,10 @@ void Executor::run(const step::Run& order, const Task& task) {
   commands.emplace_back(std::move(run));
   std::vector<step::Part> in_host_memory;
   for (const auto& [id, range, bias] : order.sites) {
-    if (!bias && range.size() >= kHugePageBytes) in_host_memory.push_back({id, {range}});
+    // A few threads in a vast range are more likely to pick at it than to use it all.
+    const auto share = range.size() / volume(order.launch.block) / volume(order.launch.grid);
+    if (!bias && range.size() >= kHugePageBytes && share < kHugePageBytes)
+      in_host_memory.push_back({id, {range}});
   }
   on_device(std::move(commands), after_preparing(in_host_memory, task));
 }

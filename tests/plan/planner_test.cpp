@@ -18,7 +18,7 @@ constexpr std::uint64_t kBytes = 64 << 10;
 class PretendCluster {
 public:
   PretendCluster(std::size_t workers, std::uint64_t device_bytes, std::uint64_t host_bytes = kUnlimited)
-      : planner({.workers{workers, WorkerInfo{"pretend", device_bytes, host_bytes}}}) {
+      : planner({IdVector<WorkerId, WorkerInfo>(workers, {"pretend", device_bytes, host_bytes})}) {
     planner.add_kernel({}, std::make_shared<ptx::Image>(kernel().image));
     for (const auto array : {kA, kB}) planner.add_array(array, kBytes, base_of(array), false);
   }

@@ -28,7 +28,7 @@ BLOCKS = [
 ]
 HOST_PRELUDE = """
 void __syncthreads() {}
-struct Dim { unsigned x, y, z; } threadIdx, blockIdx, blockDim;
+struct Dim { unsigned x, y, z; } threadIdx, blockIdx, blockDim, gridDim = {3, 1, 1};
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 #define RUN(k) extern "C" void run_##k(unsigned *out, unsigned *in, unsigned p, unsigned q, Dim *block) { \\
@@ -49,8 +49,14 @@ class Program:
         start = "".join(f"unsigned {name} = {self.expression(2, ['i'])};\n" for name in "abc")
         self.body = f"""unsigned i = blockIdx.x * blockDim.z + threadIdx.z;
             i = (i * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
-            {start} {"__syncthreads();" * (seed % 2)} {self.statements(3, list("iabc"), False)}
+            {start} {self.phases() if seed % 2 else self.statements(3, list("iabc"), False)}
             out[4 * i] = a; out[4 * i + 1] = b; out[4 * i + 2] = c;"""
+
+    def phases(self):
+        """Barriers change nothing here, but values must survive them."""
+        first, second, third, last = (self.statements(2, list("iabc"), False) for _ in range(4))
+        loop = f"for (unsigned r = 0; r < p % 4; ++r) {{ {second} __syncthreads(); {third} }}"
+        return f"{first} {loop} if (q & 1) __syncthreads(); {last}"
 
     def constant(self):
         return self.random.choice(
@@ -105,8 +111,8 @@ class Program:
             branches = [self.statements(depth - 1, names, in_loop) for _ in range(pick([1, 2]))]
             return f"if ({test}) {{ {'} else {'.join(branches)} }}"
         self.loops += 1
-        j, first = f"j{self.loops}", pick(["0", "threadIdx.x % 4"])
-        head = f"unsigned {j} = {first}; {j} < {self.expression(1, names)} % 7; {j} += {pick([1, 1, 2])}"
+        j, first, step = f"j{self.loops}", pick(["0", "threadIdx.x % 4"]), pick([1, 1, 2, "gridDim.x"])
+        head = f"unsigned {j} = {first}; {j} < {self.expression(1, names)} % 7; {j} += {step}"
         return f"for ({head}) {{ {self.statements(depth - 1, [*names, j], True)} }}"
 
 
