@@ -3,7 +3,6 @@
 // Each side runs in batches, taking turns, and its best batch counts. Outspan's time is the program's: from
 // the first launch until sync returns. Both sides use huge pages, and their results are compared.
 #include <fmt/format.h>
-#include <omp.h>
 
 #include <algorithm>
 #include <chrono>
@@ -21,6 +20,7 @@ namespace {
 
 constexpr int kCount = 1 << 25, kSide = 4096, kMatrixSide = 1024, kTile = 16;
 constexpr int kBatches = 15, kRunsPerBatch = 5;
+const unsigned kThreads = outspan::usable_cores();
 
 constexpr const char* kSource = R"(
 __global__ void saxpy(float *y, const float *x, float a, int n) {
@@ -73,12 +73,12 @@ __global__ void sum_by_tree(float *total, const float *x, int n) {
 )";
 
 void saxpy(float* __restrict y, const float* __restrict x, float a, int n) {
-#pragma omp parallel for
+#pragma omp parallel for num_threads(kThreads)
   for (int i = 0; i < n; ++i) y[i] += a * x[i];
 }
 
 void stencil(float* __restrict out, const float* __restrict in, long w, long h) {
-#pragma omp parallel for
+#pragma omp parallel for num_threads(kThreads)
   for (long y = 1; y < h - 1; ++y) {
     for (long x = 1; x < w - 1; ++x)
       out[y * w + x] =
@@ -88,7 +88,7 @@ void stencil(float* __restrict out, const float* __restrict in, long w, long h) 
 
 /// The kernel's own loops. Of the orders that were tried, GCC makes the best of this one.
 void product(float* __restrict c, const float* __restrict a, const float* __restrict b, long n) {
-#pragma omp parallel for collapse(2)
+#pragma omp parallel for num_threads(kThreads) collapse(2)
   for (long top = 0; top < n; top += kTile) {
     for (long edge = 0; edge < n; edge += kTile) {
       std::array<std::array<float, kTile>, kTile> sums{}, left, right;
@@ -112,7 +112,7 @@ using Row [[gnu::vector_size(kTile * sizeof(float))]] = float;
 
 /// The same, written with a tile's row as one vector.
 void product_in_vectors(float* __restrict c, const float* __restrict a, const float* __restrict b, long n) {
-#pragma omp parallel for collapse(2)
+#pragma omp parallel for num_threads(kThreads) collapse(2)
   for (long top = 0; top < n; top += kTile) {
     for (long left = 0; left < n; left += kTile) {
       std::array<Row, kTile> sums{}, right{};
@@ -129,7 +129,7 @@ void product_in_vectors(float* __restrict c, const float* __restrict a, const fl
 
 void sum(float* total, const float* x, int n) {
   float own = 0;
-#pragma omp parallel for reduction(+ : own)
+#pragma omp parallel for num_threads(kThreads) reduction(+ : own)
   for (int i = 0; i < n; ++i) own += x[i];
   *total += own;
 }
@@ -151,8 +151,7 @@ struct Twin {
 class Race {
 public:
   Race() {
-    omp_set_num_threads(static_cast<int>(threads_));
-    fmt::print("{} threads on each side; milliseconds for one run\n\n", threads_);
+    fmt::print("{} threads on each side; milliseconds for one run\n\n", kThreads);
     fmt::print("{:<34}{:>9}{:>9}{:>8}{:>8}\n", "", "Outspan", "C++", "ratio", "target");
   }
 
@@ -183,9 +182,9 @@ private:
            kRunsPerBatch;
   }
 
-  unsigned threads_ = outspan::usable_cores(), seed_ = 0;
+  unsigned seed_ = 0;
   outspan::Context cu_ =
-      outspan::connect({{"workers", "1"}, {"device", "cpu"}, {"threads", std::to_string(threads_)}});
+      outspan::connect({{"workers", "1"}, {"device", "cpu"}, {"threads", std::to_string(kThreads)}});
 };
 
 void race_vectors(Race& race) {
