@@ -77,7 +77,7 @@ std::string dtype_of() {
                     : std::is_signed_v<T>         ? 'i'
                     : std::is_unsigned_v<T>       ? 'u'
                                                   : 'V';
-  return (sizeof(T) == 1 || kind == 'V' ? "|" : "<") + (kind + std::to_string(sizeof(T)));
+  return std::string{sizeof(T) == 1 || kind == 'V' ? '|' : '<', kind}.append(std::to_string(sizeof(T)));
 }
 
 /// A view of an array. Copies of it are the same view.

@@ -30,7 +30,7 @@ std::string json_string(std::string_view text) {
     const bool is_plain = letter >= ' ' && letter != '"' && letter != '\\';
     escaped += is_plain ? std::string(1, static_cast<char>(letter)) : fmt::format("\\u{:04x}", letter);
   }
-  return '"' + escaped + '"';
+  return fmt::format("\"{}\"", escaped);
 }
 
 std::string json_of(const Context::Status& status) {

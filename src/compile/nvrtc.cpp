@@ -26,6 +26,16 @@ struct Nvrtc {
   OUTSPAN_IMPORT(nvrtcGetProgramLog);
   OUTSPAN_IMPORT(nvrtcGetPTXSize);
   OUTSPAN_IMPORT(nvrtcGetPTX);
+
+  /// NVRTC opens a second library by its bare name. That fails where dlopen is wrapped, as by a sanitizer,
+  /// unless the library is loaded already.
+  Nvrtc() {
+    int major = 0, minor = 0;
+    nvrtcVersion(&major, &minor);
+    const auto builtins =
+        library.path().replace_filename(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+    if (std::filesystem::exists(builtins)) const SharedLibrary loaded({builtins});
+  }
 };
 
 const Nvrtc& nvrtc() {
