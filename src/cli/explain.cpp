@@ -54,7 +54,7 @@ outspan_argument argument_in(std::string_view text, const Context& context, std:
   if (text == "null") return argument(nullptr);
   if (text == "true" || text == "false") return argument(text == "true");
   if (const auto integer = number_in<std::int64_t>(text)) return argument(*integer);
-  if (const auto integer = number_in<std::uint64_t>(text)) return argument(*integer);
+  if (const auto integer = parse_count(text)) return argument(*integer);
   if (const auto real = number_in<double>(text.substr(0, text.size() - (text.ends_with('f') ? 1 : 0))))
     return argument(*real);
   const auto open = text.find('[');

@@ -15,16 +15,15 @@ void Dispatcher::advance() {
   while (auto* step = graph_.next()) step->executor == kController ? run_here(*step) : hand_to_worker(*step);
 }
 
-void Dispatcher::finish(StepId step) {
-  graph_.finish(step);
+Step Dispatcher::finish(StepId step) {
   planner_.finish(step);
+  return graph_.finish(step);
 }
 
 void Dispatcher::report(WorkerId executor, const wire::Report& report) {
   if (!graph_.is_handed_to(executor, report.step))
     throw InternalError("it reported a step that it was not given");
-  const auto step = graph_.finish(report.step);
-  planner_.finish(step.id);
+  const auto step = finish(report.step);
   if (report.failure) ledger_.fail(step, *report.failure);
   if (const auto* exposure = std::get_if<step::Expose>(&step.action))
     exposures_[exposure->array][executor] = report;
@@ -48,16 +47,17 @@ bool Dispatcher::attach_key(const Step& step, WorkerId source, ArrayId array, By
 }
 
 void Dispatcher::hand_to_worker(Step& step) {
-  bool can_run = !is_lost(step.executor);
-  if (!can_run) {
-    ledger_.fail(step, losses_.at(step.executor), true);
-  } else if (auto* fetch = std::get_if<step::Fetch>(&step.action)) {
+  if (is_lost(step.executor)) {
+    const auto loss = losses_.at(step.executor);
+    return ledger_.fail(finish(step.id), loss, true);
+  }
+  bool can_run = true;
+  if (auto* fetch = std::get_if<step::Fetch>(&step.action)) {
     can_run = attach_key(step, fetch->source, fetch->part.array, fetch->key);
   } else if (auto* delivery = std::get_if<step::Deliver>(&step.action)) {
     can_run = attach_key(step, kController, delivery->part.array, delivery->key);
   }
   if (can_run) return send(step.executor, step);
-  if (is_lost(step.executor)) return finish(step.id);
   // Later steps count on this one to come after its own prerequisites, so the worker still goes through it.
   send(step.executor, Step{step.id, step.executor, step.after, step::Conclude{}});
 }
@@ -103,10 +103,7 @@ void Dispatcher::lose(WorkerId worker, std::string_view reason) {
       crew_.members[worker].name, reason);
   const auto loss = losses_[worker] = std::make_shared<Ledger::Trouble>(Failure{ErrorKind::Worker, message});
   ledger_.lose(planner_.lose(worker), loss);
-  for (const auto id : graph_.handed_to(worker)) {
-    ledger_.fail(graph_.finish(id), loss, true);
-    planner_.finish(id);
-  }
+  for (const auto id : graph_.handed_to(worker)) ledger_.fail(finish(id), loss, true);
   for (const auto other : crew_.members.ids()) {
     if (!is_lost(other)) send(other, wire::PeerLost{worker});
   }

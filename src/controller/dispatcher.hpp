@@ -42,7 +42,7 @@ private:
   bool attach_key(const Step& step, WorkerId source, ArrayId array, Bytes& key);
   void run_here(const Step& step);
   void conclude(StepId operation);
-  void finish(StepId step);
+  Step finish(StepId step);
 
   Planner& planner_;
   Ledger& ledger_;

@@ -54,9 +54,7 @@ void Executor::accept(const Step& step) {
         step.action);
   } catch (...) {
     // Later steps count on this one to come after its own prerequisites.
-    after_all(task.after, [this, finish = task.finish, failure = current_failure()] {
-      host_threads_.submit([finish, failure] { finish(failure, {}); });
-    });
+    finish_in_turn(task, [failure = current_failure()] { return failure; });
   }
 }
 
@@ -82,6 +80,13 @@ Executor::Task Executor::after_preparing(const std::vector<step::Part>& parts, T
     task.after = {done};
   }
   return task;
+}
+
+/// Runs `work` on a host thread after the task's prerequisites, and finishes the task with its outcome.
+void Executor::finish_in_turn(const Task& task, const std::function<std::optional<Failure>()>& work) {
+  after_all(task.after, [this, work, finish = task.finish] {
+    host_threads_.submit([work, finish] { finish(work(), {}); });
+  });
 }
 
 void Executor::on_device(std::vector<device::Command> commands, const Task& task) {
@@ -141,12 +146,10 @@ void Executor::run(const step::Declare& order, const Task& task) {
 }
 
 void Executor::run(const step::Release& order, const Task& task) {
-  after_all(task.after, [this, host = std::move(arrays_.at(order.array)), finish = task.finish] {
-    host_threads_.submit([host, finish] {
-      host->window.reset();
-      *host = {};
-      finish({}, {});
-    });
+  finish_in_turn(task, [host = std::move(arrays_.at(order.array))] {
+    host->window.reset();
+    *host = {};
+    return std::nullopt;
   });
   arrays_.erase(order.array);
 }
@@ -226,7 +229,7 @@ device::Mapping Executor::mapping(const step::Binding& binding, const Launch& la
 }
 
 void Executor::run(const step::Conclude& /*order*/, const Task& task) {
-  after_all(task.after, [this, finish = task.finish] { host_threads_.submit([finish] { finish({}, {}); }); });
+  finish_in_turn(task, [] { return std::nullopt; });
 }
 
 void Executor::run(const step::Run& order, const Task& task) {

@@ -64,6 +64,7 @@ private:
   HostArray& array(ArrayId id);
   device::Mapping mapping(const step::Binding& binding, const Launch& launch);
   Task after_preparing(const std::vector<step::Part>& parts, Task task);
+  void finish_in_turn(const Task& task, const std::function<std::optional<Failure>()>& work);
   void on_device(std::vector<device::Command> commands, const Task& task);
   void on_host(const std::vector<ByteRange>& ranges, std::function<void(ByteRange)> work, const Task& task);
   void transfer(window::Transfer::Direction direction, WorkerId peer, const step::Part& part,

@@ -146,7 +146,6 @@ void Memory::begin_loop(LoopId loop) {
 /// foresee. In a loop, the next jump should be like the last one. Elsewhere the next gang goes on where this
 /// one ends.
 void Memory::prefetch(const Access& access, const std::vector<Ir>& pointers) {
-  constexpr std::uint64_t kCacheLine = 64;
   Ir jump = nullptr;
   if (const auto last = last_places_.find(access.site.value); last != last_places_.end()) {
     auto* place = ir_.cast(LLVMPtrToInt, pointers[0], ir_.integer_type(64));

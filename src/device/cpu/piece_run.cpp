@@ -15,7 +15,6 @@ using ptx::Space;
 constexpr std::uint64_t kChunksPerThread = 8;
 /// Keeps a chunk short, so that a failure or another job is noticed soon.
 constexpr std::uint64_t kMostThreadsPerChunk = 1 << 18;
-constexpr std::uint64_t kCacheLine = 64;
 
 /// A gang's frames, shared and local memory should stay in the first-level cache.
 std::uint64_t scratch_per_gang() {

@@ -8,6 +8,8 @@
 /// What compiled kernels read, and the functions that they call for all that is not their fast path.
 namespace outspan::cpu {
 
+inline constexpr std::uint64_t kCacheLine = 64;
+
 /// One piece, as all its threads see it.
 struct Invocation {
   Dim3 grid{};

@@ -14,7 +14,6 @@ enum State : std::uint8_t { kUnstarted, kFinished };
 
 /// Whether an array's index steps by a row's length from lane to lane, as in a transposition.
 bool crosses_rows(const ptx::Program& program, const Shapes& shapes) {
-  constexpr std::int64_t kCacheLine = 64;
   std::vector<ptx::ValueId> addresses;
   for (const auto& site : program.sites) {
     if (site.space == ptx::Space::Argument) addresses.push_back(program[site.value].operands[0]);
@@ -23,7 +22,7 @@ bool crosses_rows(const ptx::Program& program, const Shapes& shapes) {
   const auto steps = [&](ptx::ValueId id) { return shapes[id].is_strided() && shapes[id].stride != 0; };
   return std::ranges::any_of(program.values.ids(), [&](ptx::ValueId id) {
     if (!inputs[id]) return false;
-    if (shapes[id].is_strided()) return std::abs(shapes[id].stride) > kCacheLine;
+    if (shapes[id].is_strided()) return std::abs(shapes[id].stride) > std::int64_t{kCacheLine};
     return program[id].op == ptx::Op::Mul && std::ranges::any_of(program[id].operands, steps);
   });
 }
