@@ -12,12 +12,14 @@ conda_program() {
   type -P micromamba || type -P mamba || type -P conda
 }
 
+# install_conda LIST FOLDER
 install_conda() {
   local program packages
   program=$(conda_program) ||
     die "OUTSPAN_DEPS=conda needs micromamba, mamba or conda on the path. Install one, or set OUTSPAN_DEPS=system."
-  mapfile -t packages < <(package_list conda)
-  "$program" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
+  mapfile -t packages < <(package_list "$1")
+  "$program" create --yes --quiet --prefix "$2" --override-channels --channel conda-forge "${packages[@]}"
+  [[ $1 == conda ]] || return 0
   wrap_compiler g++ c++ g++
   wrap_compiler gcc cc gcc
 }
@@ -50,41 +52,59 @@ install_apt() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+# install_pip LIST FOLDER
 install_pip() {
-  /usr/bin/python3 -m venv "$prefix"
-  "$prefix/bin/pip" install --quiet --requirement "$root/packaging/pip-packages.txt"
-  ln -sf /usr/bin/clang-tidy-19 "$prefix/bin/clang-tidy"
-  ln -sf /usr/bin/clang-format-19 "$prefix/bin/clang-format"
+  /usr/bin/python3 -m venv "$2"
+  "$2/bin/pip" install --quiet --requirement "$root/packaging/$1-packages.txt"
+  [[ $1 == pip ]] || return 0
+  ln -sf /usr/bin/clang-tidy-19 "$2/bin/clang-tidy"
+  ln -sf /usr/bin/clang-format-19 "$2/bin/clang-format"
 }
 
-# An environment is named after its package list, so editing the list makes a new one.
+# ensure_environment LIST VARIABLE: sets VARIABLE to its folder. An environment is named after its package
+# list, so editing the list makes a new one.
 ensure_environment() {
-  local list=$1
-  prefix="$cache/env-$deps-$(package_list "$list" | sha256sum | cut -c1-12)"
-  [[ -e $prefix/.complete ]] && return
+  local list=$1 folder
+  folder="$cache/env-$deps-$(package_list "$list" | sha256sum | cut -c1-12)"
+  printf -v "$2" %s "$folder"
+  [[ -e $folder/.complete ]] && return
   (
     flock 9
-    [[ -e $prefix/.complete ]] && exit
-    say "installing dependencies into $prefix"
-    rm -rf "$prefix"
-    "install_$list"
-    touch "$prefix/.complete"
+    [[ -e $folder/.complete ]] && exit
+    say "installing dependencies into $folder"
+    rm -rf "$folder"
+    "install_${list%%-*}" "$list" "$folder"
+    touch "$folder/.complete"
   ) 9>"$cache/install.lock" >&2
+}
+
+# The older CUDA toolkits that the GPU tests use. Sets $cuda13, an environment with Python; $toolkit, CUDA's folder
+# in it; and the files of CUDA 12.
+ensure_toolkits() {
+  local cuda12
+  ensure_environment "${deps/system/pip}-cuda12" cuda12
+  ensure_environment "${deps/system/pip}-cuda13" cuda13
+  toolkit=$(find "$cuda13" -name ptxas -path '*/bin/*' -print -quit)
+  toolkit=${toolkit%/bin/ptxas}
+  TEST_PTXAS_12=$(find "$cuda12" -name ptxas -path '*/bin/*' -print -quit)
+  TEST_NVRTC_12=$(find "$cuda12" -name libnvrtc.so.12 | sort | tail -n 1)
+  export TEST_PTXAS_12 TEST_NVRTC_12
 }
 
 activate() {
   cache="${XDG_CACHE_HOME:-$HOME/.cache}/outspan"
+  prefix='' cuda13=''
   mkdir -p "$cache"
   deps=${OUTSPAN_DEPS:-$(conda_program >/dev/null && echo conda || echo system)}
   case $deps in
     conda)
-      ensure_environment conda
+      ensure_environment conda prefix
       export CXX="$prefix/bin/x86_64-conda-linux-gnu-g++" CC="$prefix/bin/x86_64-conda-linux-gnu-gcc"
       export CMAKE_PREFIX_PATH="$prefix" LDFLAGS="-Wl,-rpath-link,$prefix/lib"
       ;;
     system)
       install_apt >&2
-      ensure_environment pip
+      ensure_environment pip prefix
       export CXX=/usr/bin/g++ CC=/usr/bin/gcc
       CMAKE_PREFIX_PATH="/usr/lib/llvm-19:$(echo "$prefix"/lib/python3*/site-packages/nvidia/cu13)"
       export CMAKE_PREFIX_PATH

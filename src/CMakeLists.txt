@@ -1,6 +1,7 @@
 # One library for each folder. A folder uses only those listed before it.
 function(outspan_layer name)
   file(GLOB sources CONFIGURE_DEPENDS "${name}/*.cpp")
+  cmake_path(GET name FILENAME name)
   add_library(outspan_${name} STATIC ${sources})
   target_link_libraries(outspan_${name} PUBLIC ${ARGN})
 endfunction()
@@ -12,11 +13,12 @@ target_compile_definitions(outspan_base PUBLIC OUTSPAN_VERSION="${PROJECT_VERSIO
 outspan_layer(files outspan_base)
 outspan_layer(ptx outspan_base)
 
-outspan_layer(compile outspan_ptx)
+outspan_layer(compile outspan_ptx outspan_files)
 target_include_directories(outspan_compile SYSTEM PRIVATE "${NVRTC_INCLUDE}")
 target_compile_definitions(outspan_compile PRIVATE
   OUTSPAN_NVRTC_LIBRARY="${NVRTC_LIBRARY}" OUTSPAN_CUDA_INCLUDE="${NVRTC_INCLUDE}")
 
+outspan_layer(rewrite outspan_ptx)
 outspan_layer(footprint outspan_ptx)
 outspan_layer(plan outspan_footprint)
 
@@ -35,7 +37,10 @@ target_include_directories(outspan_cpu SYSTEM PRIVATE "${LLVM_C_INCLUDE}")
 target_link_libraries(outspan_cpu PRIVATE outspan_device "${LLVM_LIBRARY}")
 set_source_files_properties(device/cpu/slow_arithmetic.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
 
-outspan_layer(worker outspan_device outspan_wire outspan_window)
+outspan_layer(device/cuda outspan_device outspan_rewrite)
+target_include_directories(outspan_cuda SYSTEM PRIVATE "${NVRTC_INCLUDE}")
+
+outspan_layer(worker outspan_cuda outspan_wire outspan_window)
 outspan_layer(cluster outspan_wire outspan_window)
 outspan_layer(controller outspan_cluster outspan_compile)
 

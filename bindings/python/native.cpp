@@ -176,6 +176,14 @@ void bind_context(nb::module_& module) {
           },
           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
       .def(
+          "bindkernel",
+          [](const Context& self, const nb::bytes& path, const std::string& name,
+             const std::optional<std::string>& signature) {
+            return Kernel(result_of<outspan_kernel>(outspan_bindkernel, self.get(), c_text(text_of(path)),
+                                                    c_text(name), c_text(signature)));
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
+      .def(
           "buildkernel",
           [](const Context& self, const std::string& text, const std::string& name,
              const std::optional<std::string>& signature, const std::vector<std::string>& options,

@@ -159,6 +159,11 @@ typedef struct outspan_argument {
 OUTSPAN_API outspan_status outspan_buildkernel(outspan_context* context, const outspan_source* source,
                                                const char* name, const char* signature,
                                                outspan_kernel** kernel);
+/* From a file of PTX, or a cubin or a fatbin, which need a GPU and run whole. `name` is the kernel's symbol
+ * or its C++ name. `signature`, such as "pointer, sint32", may be NULL unless the file does not tell the
+ * types. */
+OUTSPAN_API outspan_status outspan_bindkernel(outspan_context* context, const char* path, const char* name,
+                                              const char* signature, outspan_kernel** kernel);
 /* Returns at once. A failure of the kernel comes from the next call that depends on it. */
 OUTSPAN_API outspan_status outspan_launch(outspan_kernel* kernel, const outspan_geometry* geometry,
                                           const outspan_argument* arguments, size_t count);

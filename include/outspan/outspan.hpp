@@ -253,6 +253,12 @@ public:
     return Kernel(detail::result_of<outspan_kernel*>(outspan_buildkernel, handle(), &input, name.c_str(),
                                                      signature.empty() ? nullptr : signature.c_str()));
   }
+  /// From a file of PTX, a cubin or a fatbin.
+  Kernel bindkernel(const std::string& path, const std::string& name,
+                    const std::string& signature = "") const {
+    return Kernel(detail::result_of<outspan_kernel*>(outspan_bindkernel, handle(), path.c_str(), name.c_str(),
+                                                     signature.empty() ? nullptr : signature.c_str()));
+  }
 
   Array zeros(const Shape& shape, const std::string& dtype) const {
     return Array(detail::result_of<outspan_array*>(outspan_zeros, handle(), dtype.c_str(), shape.data(),

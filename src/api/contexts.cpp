@@ -15,6 +15,7 @@ std::vector<std::pair<std::string, std::uint64_t>> counters_of(const Statistics&
           {"bytes_to_device", counts.bytes_to_device},
           {"bytes_from_device", counts.bytes_from_device},
           {"bytes_between_workers", counts.bytes_between_workers},
+          {"bytes_between_devices", counts.bytes_between_devices},
           {"bytes_from_controller", counts.bytes_from_controller},
           {"bytes_to_controller", counts.bytes_to_controller},
           {"bytes_to_disk", 0},
@@ -37,15 +38,20 @@ std::string json_of(const Context::Status& status) {
   std::vector<std::string> entries, workers;
   for (const auto& [name, count] : counters_of(status.statistics))
     entries.push_back(fmt::format(R"("{}": {})", name, count));
+  auto device_counts = status.statistics.devices.begin();
   for (const auto id : status.workers.ids()) {
     const auto& [address, welcome, is_alive] = status.workers[id];
     const auto& counts = status.statistics.workers[id];
+    std::vector<std::string> devices;
+    for (const auto& device : welcome.devices) {
+      const auto [pieces, peak_bytes] = *device_counts++;
+      devices.push_back(fmt::format(R"({{"name": {}, "kind": "{}", "pieces": {}, "peak_bytes": {}}})",
+                                    json_string(device.name), device.is_gpu() ? "cuda" : "cpu", pieces,
+                                    peak_bytes));
+    }
     workers.push_back(fmt::format(
-        R"({{"address": {0}, "pid": {1}, "alive": {2}, "pieces": {3}, "peak_host_bytes": {4}, )"
-        R"("devices": [{{"name": {5}, "pieces": {3}, "peak_bytes": {6}}}]}})",
-        json_string(address), welcome.pid, is_alive, counts.pieces, counts.peak_host_bytes,
-        json_string(welcome.device),
-        welcome.limits.device_bytes == kUnlimited ? counts.peak_host_bytes : counts.peak_device_bytes));
+        R"({{"address": {}, "pid": {}, "alive": {}, "pieces": {}, "peak_host_bytes": {}, "devices": [{}]}})",
+        json_string(address), welcome.pid, is_alive, counts.pieces, counts.peak_host_bytes, joined(devices)));
   }
   return fmt::format(R"({{{}, "workers": [{}]}})", joined(entries), joined(workers));
 }

@@ -36,6 +36,10 @@ std::vector<Argument> arguments_of(const outspan_argument* first, std::size_t co
   return arguments;
 }
 
+std::optional<std::string> optional_text(const char* pointer) {
+  return pointer == nullptr ? std::nullopt : std::optional<std::string>(pointer);
+}
+
 }  // namespace
 
 outspan_status outspan_buildkernel(outspan_context* context, const outspan_source* source, const char* name,
@@ -47,8 +51,19 @@ outspan_status outspan_buildkernel(outspan_context* context, const outspan_sourc
                  .headers = map_of(given.headers, given.header_count, "headers")};
     for (const auto* option : required(given.options, given.option_count, "options"))
       input.options.push_back(text(option, "option"));
-    result = new outspan_kernel(required(context, "context").context, input, text(name, "name"),
-                                signature == nullptr ? std::nullopt : std::optional<std::string>(signature));
+    const auto& owner = required(context, "context").context;
+    result = new outspan_kernel(
+        owner, Kernel::build(*owner, std::move(input), text(name, "name"), optional_text(signature)));
+  });
+}
+
+outspan_status outspan_bindkernel(outspan_context* context, const char* path, const char* name,
+                                  const char* signature, outspan_kernel** kernel) {
+  return guarded([&] {
+    auto& result = required(kernel, "kernel");
+    const auto& owner = required(context, "context").context;
+    result = new outspan_kernel(
+        owner, Kernel::bind(*owner, text(path, "path"), text(name, "name"), optional_text(signature)));
   });
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -22,6 +24,9 @@ struct Failure {
   ErrorKind kind = ErrorKind::Internal;
   std::string message;
 };
+
+/// Hears how some work ended; nothing means success.
+using Completion = std::function<void(std::optional<Failure>)>;
 
 /// Every message names the cause and the cure.
 class Error : public std::runtime_error {

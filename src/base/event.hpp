@@ -9,6 +9,8 @@ namespace outspan {
 /// Something that happens once. Safe to use from any thread.
 class Event {
 public:
+  virtual ~Event() = default;
+
   void signal();
   /// Runs `action` on the thread that signals, or at once if the event has happened.
   void then(std::function<void()> action);

@@ -9,6 +9,7 @@
 namespace outspan {
 
 enum class WorkerId : std::uint32_t {};
+enum class DeviceId : std::uint32_t {};  ///< Counts through the devices of all workers.
 enum class ArrayId : std::uint64_t {};
 enum class KernelId : std::uint64_t {};
 enum class StepId : std::uint64_t {};

@@ -25,6 +25,14 @@ constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit) {
 inline constexpr unsigned kArrayAddressBits = 44;
 inline constexpr std::uint64_t kLargestArray = std::uint64_t{1} << (kArrayAddressBits - 1);
 
+/// Stands for the absence of a limit on bytes.
+inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
+
+/// Where one parameter lies among a launch's.
+struct ParameterSlot {
+  std::uint32_t offset = 0, bytes = 0;
+};
+
 /// The array behind one pointer parameter.
 struct ArrayArgument {
   std::uint32_t parameter = 0;

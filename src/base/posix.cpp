@@ -8,6 +8,8 @@
 
 #include <algorithm>
 #include <fstream>
+#include <mutex>
+#include <set>
 #include <system_error>
 
 #include "base/error.hpp"
@@ -60,10 +62,20 @@ void* SharedLibrary::symbol(const char* name) const {
   return address;
 }
 
+bool SharedLibrary::has(const char* name) const { return dlsym(handle_, name) != nullptr; }
+
 std::filesystem::path SharedLibrary::path() const {
   link_map* map = nullptr;
   dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map));
   return map->l_name;
+}
+
+void warn_once(const std::string& message) {
+  static std::mutex mutex;
+  static std::set<std::string> written;
+  const std::scoped_lock lock(mutex);
+  if (written.insert(message).second)
+    static_cast<void>(std::fprintf(stderr, "outspan: %s\n", message.c_str()));
 }
 
 std::string system_reason() { return std::generic_category().message(errno); }

@@ -47,6 +47,7 @@ public:
   Function* function(const char* name) const {
     return reinterpret_cast<Function*>(symbol(name));
   }
+  bool has(const char* name) const;
   std::filesystem::path path() const;
 
 private:
@@ -54,9 +55,17 @@ private:
   void* handle_ = nullptr;
 };
 
-/// Declares a member that points to the function `name` of the enclosing class's `library`.
-#define OUTSPAN_IMPORT(name) \
+/// Declares a member that points to the function `name` of the enclosing class's `library`. A name that its
+/// header redefines, as cuda.h does with versions, stands for what it is defined as.
+#define OUTSPAN_IMPORT(name) OUTSPAN_IMPORT_SYMBOL(name)
+#define OUTSPAN_IMPORT_SYMBOL(name) \
   decltype(&::name) name = library.function<decltype(::name)>(#name)  // NOLINT(bugprone-macro-parentheses)
+/// The same, but null if the library is too old to have it.
+#define OUTSPAN_IMPORT_IF_PRESENT(name) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
+  decltype(&::name) name = library.has(#name) ? library.function<decltype(::name)>(#name) : nullptr
+
+/// Writes a line to stderr, unless this process has written it before.
+void warn_once(const std::string& message);
 
 /// The text for the current errno.
 std::string system_reason();

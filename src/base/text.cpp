@@ -15,6 +15,11 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 
+std::string without_byte_order_mark(std::string text) {
+  if (constexpr std::string_view kMark = "\xef\xbb\xbf"; text.starts_with(kMark)) text.erase(0, kMark.size());
+  return text;
+}
+
 std::string lowercase(std::string_view text) {
   std::string result(text);
   for (char& letter : result) {

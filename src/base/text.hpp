@@ -8,6 +8,8 @@
 namespace outspan {
 
 std::string_view trimmed(std::string_view text);
+/// Drops the mark with which Windows starts a file of UTF-8.
+std::string without_byte_order_mark(std::string text);
 std::string lowercase(std::string_view text);
 std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
 

@@ -7,7 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/trial.hpp"
 #include "compile/nvrtc.hpp"
-#include "device/device.hpp"
+#include "device/cuda/gpus.hpp"
 #include "window/transport.hpp"
 #include "wire/token.hpp"
 
@@ -19,18 +19,19 @@ std::string describe_machine() {
 }
 
 std::string describe_driver() {
-  std::optional<SharedLibrary> driver;
+  const auto found = cuda::survey();
+  if (found.is_broken)
+    throw std::runtime_error(found.description + ". Check `nvidia-smi`, or give device='cpu'.");
+  return found.has_gpus ? found.description : "no GPU, so kernels run on the CPU: " + found.description;
+}
+
+std::string describe_cpu_device() {
   try {
-    driver.emplace(std::vector<std::string>{"libcuda.so.1"});
-  } catch (const std::runtime_error&) {
-    return "none found, so no GPUs; kernels run on the CPU";
+    return device::open_cpu_device(usable_cores())->info().name;
+  } catch (const WorkerError& error) {
+    if (!cuda::survey().has_gpus) throw;
+    return fmt::format("none, and the GPUs need none. {}", error.what());
   }
-  int version = 0, gpus = 0;
-  driver->function<int(int*)>("cuDriverGetVersion")(&version);
-  if (driver->function<int(unsigned)>("cuInit")(0) == 0)
-    driver->function<int(int*)>("cuDeviceGetCount")(&gpus);
-  return fmt::format("{}.{} with {} GPUs; this version of Outspan runs kernels on the CPU", version / 1000,
-                     version % 1000 / 10, gpus);
 }
 
 std::string describe_slurm() {
@@ -58,7 +59,7 @@ int doctor() {
       {"Outspan", [] { return fmt::format("{} ({})", OUTSPAN_VERSION, installation_root().string()); }},
       {"Machine", describe_machine},
       {"NVRTC", describe_nvrtc},
-      {"CPU device", [] { return device::open_cpu_device(usable_cores())->name(); }},
+      {"CPU device", describe_cpu_device},
       {"CUDA driver", describe_driver},
       {"UCX", window::describe_ucx},
       {"Slurm", describe_slurm},

@@ -14,6 +14,7 @@ int serve(const std::string& address, const Settings& settings, char* const* arg
   } catch (const ArgumentError& error) {
     throw UsageError(error.what());
   }
+  if (options.limits.device == DeviceKind::Cuda) worker::require_gpus();
   worker::serve_network(where, wire::Token::read(options.token_file), options.limits, arguments);
 }
 

@@ -41,6 +41,7 @@ Crew Crew::start(unsigned count, const wire::WorkerLimits& limits, const window:
   Crew crew;
   wire::Hello hello{limits, count == 1};
   for (unsigned i = 0; i < count; ++i) hello.names.push_back(fmt::format("local:{}", i));
+  hello.siblings = count;
   const std::vector<std::string> command{installation_root() / "bin" / "outspan", "worker", "--for-parent"};
   for (const auto& name : hello.names) {
     std::array<int, 2> ends{};
@@ -51,6 +52,7 @@ Crew Crew::start(unsigned count, const wire::WorkerLimits& limits, const window:
         crew.members.emplace_back(Member{name, std::make_unique<wire::Channel>(FileDescriptor(ends[0]))});
     member.process = std::make_unique<ChildProcess>(command, std::vector{theirs.get(), memory.descriptor()});
     member.channel->send(wire::encode(hello));
+    ++hello.rank;
   }
   for (auto& member : crew.members) {
     try {

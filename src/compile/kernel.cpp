@@ -1,10 +1,8 @@
 #include "compile/kernel.hpp"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <memory>
 #include <sstream>
 
 #include "base/error.hpp"
@@ -17,22 +15,6 @@ namespace {
 
 /// The mangled name of an instance of this template spells out a kernel's type, even under extern "C".
 constexpr std::string_view kTypeProbe = "\ntemplate <class> __global__ void __outspan_type() {}\n";
-
-std::string demangled(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : symbol;
-}
-
-/// Reads "void __outspan_type<void (float*, int)>()".
-std::vector<Parameter> parameters_in(const std::string& probe) {
-  const auto begin = probe.find('(') + 1, end = probe.rfind(')', probe.rfind('>'));
-  std::vector<Parameter> parameters;
-  for (const auto& type : split_list(probe.substr(begin, end - begin)))
-    parameters.push_back(parameter_of_type(type));
-  return parameters;
-}
 
 /// Tells an error in the source from one in the kernel's name.
 [[noreturn]] void explain_failure(const Source& source, const std::string& name, const std::string& log) {
@@ -81,37 +63,49 @@ CompiledKernel compile_as_written(const Source& source, const std::string& name)
   if (function == module.functions.end() || !function->second.is_kernel)
     explain_failure(source, name, "it is not a __global__ function");
 
-  CompiledKernel kernel{.image = {.name = name, .entry = compilation.symbols[0], .text = *compilation.ptx},
-                        .parameters = parameters_in(demangled(compilation.symbols[1]))};
-  if (kernel.parameters.size() != function->second.parameters.size()) {
+  // It reads "void __outspan_type<void (float*, int)>()".
+  const auto probe = demangled(compilation.symbols[1]);
+  auto parameters = parameters_in(std::string_view(probe).substr(0, probe.rfind('>')));
+  if (parameters.size() != function->second.parameters.size()) {
     throw CompileError(fmt::format(
         "The parameter types of '{}' cannot be read. Pass its name without '&' or a cast.", name));
   }
-  const auto names = parameter_names(source.text, name, kernel.parameters.size());
-  for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
-    auto& parameter = kernel.parameters[i];
-    if (!names.empty()) parameter.name = names[i];
-    if (const auto& declared = function->second.parameters[i];
-        parameter.kind == 'V' && !declared.is_array && !parameter.is_pointer) {  // an enum
-      parameter.kind = 'i';
-      parameter.bytes = static_cast<std::uint32_t>(declared.bytes);
-    }
-    kernel.image.is_pointer.push_back(parameter.is_pointer);
-    kernel.image.labels.push_back(parameter.name.empty() ? fmt::format("argument {}", i + 1)
-                                                         : fmt::format("'{}'", parameter.name));
-  }
-  kernel.program = ptx::build_program(module, kernel.image.entry, kernel.image.is_pointer);
-  return kernel;
+  const auto names = parameter_names(source.text, name, parameters.size());
+  for (std::size_t i = 0; i < names.size(); ++i) parameters[i].name = names[i];
+  return kernel_in(module, {.name = name, .entry = compilation.symbols[0], .text = *compilation.ptx},
+                   std::move(parameters));
 }
 
 }  // namespace
 
+CompiledKernel with_parameters(ptx::Image image, std::vector<Parameter> parameters) {
+  for (const auto& parameter : parameters) {
+    image.is_pointer.push_back(parameter.is_pointer);
+    image.labels.push_back(parameter.name.empty() ? fmt::format("argument {}", image.labels.size() + 1)
+                                                  : fmt::format("'{}'", parameter.name));
+  }
+  return {.image = std::move(image), .parameters = std::move(parameters)};
+}
+
+CompiledKernel kernel_in(const ptx::Module& module, ptx::Image image, std::vector<Parameter> parameters) {
+  const auto& declarations = module.functions.at(image.entry).parameters;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (parameters[i].kind != 'V' || declarations[i].is_array || parameters[i].is_pointer) continue;
+    parameters[i].kind = 'i';  // an enum
+    parameters[i].bytes = static_cast<std::uint32_t>(declarations[i].bytes);
+  }
+  auto kernel = with_parameters(std::move(image), std::move(parameters));
+  kernel.program = ptx::build_program(module, kernel.image.entry, kernel.image.is_pointer);
+  return kernel;
+}
+
 CompiledKernel compile_kernel(const Source& source, const std::string& name) {
   auto own = source;
-  if (constexpr std::string_view kMark = "\xef\xbb\xbf"; own.text.starts_with(kMark))
-    own.text.erase(0, kMark.size());
+  own.text = without_byte_order_mark(source.text);
   auto kernel = compile_as_written(own, name);
-  if (own.text.find("unroll") == std::string::npos || !has_uncut_grid_stride(kernel.program)) return kernel;
+  if (own.level != Level::Rolled || own.text.find("unroll") == std::string::npos ||
+      !has_uncut_grid_stride(kernel.program))
+    return kernel;
   // An unrolled loop cannot be cut between its trips, and that matters more than the hint.
   own.text = without_unrolling(own.text);
   auto rolled = compile_as_written(own, name);

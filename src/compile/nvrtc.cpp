@@ -13,8 +13,25 @@
 namespace outspan {
 namespace {
 
+using Path = std::filesystem::path;
+
+/// Later ones bring instructions that the PTX reader lacks, and a driver compiles this for any newer GPU.
+constexpr unsigned kArchitecture = 75;
+
+/// The folders of CUDA's headers that came with the library: in a toolkit, or in NVIDIA's wheels.
+std::vector<std::string> headers_beside(const Path& library) {
+  std::error_code ignored;
+  const auto package = std::filesystem::weakly_canonical(library, ignored).parent_path().parent_path();
+  if (exists(package / "include/cuda_fp16.h", ignored))
+    return {package / "include", package / "include/cccl"};
+  const auto wheels = package.parent_path();
+  if (exists(wheels / "cuda_runtime/include/cuda_fp16.h", ignored))
+    return {wheels / "cuda_runtime/include", wheels / "cuda_cccl/include", wheels / "cuda_nvcc/include"};
+  return {OUTSPAN_CUDA_INCLUDE, OUTSPAN_CUDA_INCLUDE "/cccl"};
+}
+
 struct Nvrtc {
-  SharedLibrary library{{OUTSPAN_NVRTC_LIBRARY, "libnvrtc.so.13", "libnvrtc.so.12"}};
+  SharedLibrary library;
   OUTSPAN_IMPORT(nvrtcVersion);
   OUTSPAN_IMPORT(nvrtcGetErrorString);
   OUTSPAN_IMPORT(nvrtcCreateProgram);
@@ -26,27 +43,46 @@ struct Nvrtc {
   OUTSPAN_IMPORT(nvrtcGetProgramLog);
   OUTSPAN_IMPORT(nvrtcGetPTXSize);
   OUTSPAN_IMPORT(nvrtcGetPTX);
+  std::pair<int, int> version;
+  std::vector<std::string> headers = headers_beside(library.path());
 
   /// NVRTC opens a second library by its bare name. That fails where dlopen is wrapped, as by a sanitizer,
   /// unless the library is loaded already.
-  Nvrtc() {
-    int major = 0, minor = 0;
-    nvrtcVersion(&major, &minor);
-    const auto builtins =
-        library.path().replace_filename(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+  explicit Nvrtc(const std::vector<std::string>& candidates) : library(candidates) {
+    nvrtcVersion(&version.first, &version.second);
+    const auto builtins = library.path().replace_filename(
+        fmt::format("libnvrtc-builtins.so.{}.{}", version.first, version.second));
     if (std::filesystem::exists(builtins)) const SharedLibrary loaded({builtins});
   }
 };
 
 const Nvrtc& nvrtc() {
   try {
-    static const Nvrtc instance;
+    static const auto chosen = environment_variable("OUTSPAN_NVRTC");
+    static const Nvrtc instance(
+        chosen ? std::vector{*chosen}
+               : std::vector<std::string>{OUTSPAN_NVRTC_LIBRARY, "libnvrtc.so.13", "libnvrtc.so.12"});
     return instance;
   } catch (const std::runtime_error& error) {
     throw CompileError(fmt::format(
         "NVRTC, NVIDIA's compiler library, cannot be loaded ({}). Install cuda-nvrtc from conda-forge or "
-        "nvidia-cuda-nvrtc with pip, and put its folder on LD_LIBRARY_PATH.",
+        "nvidia-cuda-nvrtc with pip, and name its file in OUTSPAN_NVRTC or its folder in LD_LIBRARY_PATH.",
         error.what()));
+  }
+}
+
+/// NVRTC 13 knows nothing before Turing.
+const Nvrtc& nvrtc_for(unsigned architecture) {
+  if (architecture >= kArchitecture || nvrtc().version.first < 13) return nvrtc();
+  try {
+    static const Nvrtc older({"libnvrtc.so.12"});
+    return older;
+  } catch (const std::runtime_error& error) {
+    throw CompileError(
+        fmt::format("NVRTC {} cannot compile for an sm_{} GPU, and NVRTC 12 cannot be loaded ({}). Install "
+                    "cuda-nvrtc=12.9 from "
+                    "conda-forge or nvidia-cuda-nvrtc-cu12 with pip, and name its file in OUTSPAN_NVRTC.",
+                    nvrtc().version.first, architecture, error.what()));
   }
 }
 
@@ -66,33 +102,38 @@ std::string text_of(nvrtcProgram program, GetSize get_size, GetText get_text) {
   return text;
 }
 
-std::vector<std::string> options_for(const Source& source) {
+std::vector<std::string> options_for(const Source& source, const Nvrtc& api, unsigned architecture) {
   auto options = source.options;
-  const auto unless_given = [&](std::string_view brief, std::string_view spelled_out, const char* option) {
+  const auto unless_given = [&](std::string_view brief, std::string_view spelled_out,
+                                const std::string& option) {
     const auto sets_it = [&](const std::string& given) {
       return given.starts_with(brief) || given.starts_with(spelled_out);
     };
-    if (std::ranges::none_of(source.options, sets_it)) options.emplace_back(option);
+    if (std::ranges::none_of(source.options, sets_it)) options.push_back(option);
   };
-  unless_given("-arch", "--gpu-architecture", "-arch=compute_75");
-  // This level keeps counted loops whole, which lets a launch be cut between their trips.
-  unless_given("-Ofc", "--Ofast-compile", "-Ofc=min");
+  for (const auto& folder : api.headers) options.push_back("-I" + folder);
+  const bool is_recent = api.version >= std::pair(12, 9);
+  // To reach its cache NVRTC starts the CUDA driver in the user's process, whose forks then cannot use a GPU.
+  if (is_recent) unless_given("-no-cache", "--no-cache", "--no-cache");
+  if (source.level == Level::Untouched) return options;
+  unless_given("-arch", "--gpu-architecture", fmt::format("-arch=compute_{}", architecture));
+  if (is_recent && source.level == Level::Rolled) unless_given("-Ofc", "--Ofast-compile", "-Ofc=min");
   unless_given("-lineinfo", "--generate-line-info", "-lineinfo");
-  options.emplace_back("-I" OUTSPAN_CUDA_INCLUDE);
-  options.emplace_back("-I" OUTSPAN_CUDA_INCLUDE "/cccl");
   return options;
 }
 
 }  // namespace
 
 Compilation compile_to_ptx(const Source& source, const std::vector<std::string>& expressions) {
-  const auto& api = nvrtc();
+  const auto architecture =
+      source.architecture == 0 ? kArchitecture : std::min(source.architecture, kArchitecture);
+  const auto& api = nvrtc_for(architecture);
   std::vector<const char*> header_names, header_texts, option_texts;
   for (const auto& [name, text] : source.headers) {
     header_names.push_back(name.c_str());
     header_texts.push_back(text.c_str());
   }
-  const auto options = options_for(source);
+  const auto options = options_for(source, api, architecture);
   std::ranges::transform(options, std::back_inserter(option_texts), &std::string::c_str);
 
   nvrtcProgram program = nullptr;
@@ -120,8 +161,7 @@ Compilation compile_to_ptx(const Source& source, const std::vector<std::string>&
 }
 
 std::string describe_nvrtc() {
-  int major = 0, minor = 0;
-  check(nvrtc().nvrtcVersion(&major, &minor));
+  const auto [major, minor] = nvrtc().version;
   return fmt::format("{}.{} ({})", major, minor, nvrtc().library.path().string());
 }
 

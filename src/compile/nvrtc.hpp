@@ -1,4 +1,5 @@
 #pragma once
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -6,10 +7,18 @@
 
 namespace outspan {
 
+enum class Level : std::uint8_t {
+  Rolled,     ///< Keeps counted loops whole, which lets a launch be cut between their trips.
+  Optimised,  ///< NVRTC's own level, which takes up to half the instructions on a GPU.
+  Untouched,  ///< For comparisons: NVRTC's defaults in everything.
+};
+
 struct Source {
   std::string text;
   std::vector<std::string> options;
   std::map<std::string, std::string> headers;  ///< From the name in #include to the text.
+  unsigned architecture = 0;  ///< Of the oldest GPU that is to run it, such as 70; 0 for none.
+  Level level = Level::Rolled;
 };
 
 struct Compilation {
@@ -19,7 +28,7 @@ struct Compilation {
 };
 
 /// Compiles CUDA C++ to PTX. `expressions` name kernels, which instantiates those that are templates.
-/// Loads NVRTC on first use, and throws CompileError if there is none.
+/// Loads NVRTC on first use, and throws CompileError if there is none. OUTSPAN_NVRTC names its file.
 Compilation compile_to_ptx(const Source& source, const std::vector<std::string>& expressions);
 
 /// NVRTC's version and file.

@@ -1,11 +1,13 @@
 #include "compile/parameter.hpp"
 
+#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
 #include <map>
-#include <set>
+#include <memory>
+#include <ranges>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -100,6 +102,30 @@ Parameter parameter_of_type(std::string_view spelling) {
   return parameter;
 }
 
+std::string demangled(const std::string& symbol) {
+  if (!symbol.starts_with("_Z")) return symbol;
+  const std::unique_ptr<char, decltype(&std::free)> text(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  return text ? text.get() : symbol;
+}
+
+std::size_t start_of_parameters(std::string_view declaration) {
+  int depth = 0;
+  for (auto at = declaration.rfind(')'); at != std::string_view::npos; --at) {
+    depth += declaration[at] == ')' ? 1 : declaration[at] == '(' ? -1 : 0;
+    if (depth == 0) return at;
+  }
+  return std::string_view::npos;
+}
+
+std::vector<Parameter> parameters_in(std::string_view declaration) {
+  const auto begin = start_of_parameters(declaration) + 1;
+  std::vector<Parameter> parameters;
+  for (const auto& type : split_list(declaration.substr(begin, declaration.rfind(')') - begin)))
+    parameters.push_back(parameter_of_type(type));
+  return parameters;
+}
+
 std::vector<std::string> parameter_names(std::string_view source, std::string_view kernel,
                                          std::size_t count) {
   const auto text = without_comments(source);
@@ -120,31 +146,51 @@ std::vector<std::string> parameter_names(std::string_view source, std::string_vi
   return {};
 }
 
-void check_signature(std::string_view signature, const std::vector<Parameter>& parameters) {
-  static const std::set<std::string, std::less<>> known{
-      "pointer", "const",  "in",     "out",    "inout",  "void",   "bool",   "char",
-      "char8",   "char16", "char32", "wchar",  "sint8",  "sint16", "sint32", "sint64",
-      "sll64",   "uint8",  "uint16", "uint32", "uint64", "ull64",  "float",  "double"};
+std::vector<Parameter> parse_signature(std::string_view signature) {
+  // clang-format off
+  static const std::map<std::string, std::string_view, std::less<>> types{
+      {"pointer", ""}, {"const", ""}, {"in", ""}, {"out", ""}, {"inout", ""}, {"void", "void"}, {"bool", "bool"},
+      {"char", "char"}, {"char8", "uchar"}, {"char16", "ushort"}, {"char32", "uint"}, {"wchar", "int"},
+      {"sint8", "char"}, {"sint16", "short"}, {"sint32", "int"}, {"sint64", "long"}, {"sll64", "long"},
+      {"uint8", "uchar"}, {"uint16", "ushort"}, {"uint32", "uint"}, {"uint64", "ulong"}, {"ull64", "ulong"},
+      {"float", "float"}, {"double", "double"}};
+  // clang-format on
   if (const auto open = signature.find('('); open != std::string_view::npos)
     signature = signature.substr(open + 1, signature.rfind(')') - open - 1);
-  const auto entries = split_list(signature);
-  if (entries.size() != parameters.size()) {
-    throw ArgumentError(fmt::format(
-        "The signature lists {} parameters, but the kernel has {}. Correct the signature, or leave it out.",
-        entries.size(), parameters.size()));
-  }
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    const auto words = words_of(entries[i].substr(entries[i].find(':') + 1));
-    if (words.empty() || !std::ranges::all_of(words, [](const auto& word) { return known.contains(word); })) {
-      throw ArgumentError(fmt::format("'{}' in the signature is not a type. Build it from: {}.", entries[i],
+  std::vector<Parameter> parameters;
+  for (const auto& entry : split_list(signature)) {
+    const auto colon = entry.find(':');
+    const auto words = words_of(entry.substr(colon + 1));
+    const auto is_type = [](const std::string& word) { return word == "pointer" || !types.at(word).empty(); };
+    if (!std::ranges::all_of(words, [](const auto& word) { return types.contains(word); }) ||
+        std::ranges::none_of(words, is_type)) {
+      const auto known = std::views::keys(types);
+      throw ArgumentError(fmt::format("'{}' in the signature is not a type. Build it from: {}.", entry,
                                       joined({known.begin(), known.end()})));
     }
-    if ((std::ranges::count(words, "pointer") > 0) != parameters[i].is_pointer) {
-      throw ArgumentError(fmt::format(
-          "The signature says '{}' for parameter {}, but the kernel takes {}. Correct the signature, or "
-          "leave it out.",
-          entries[i], i + 1, parameters[i].spelling));
-    }
+    std::string type;
+    for (const auto& word : words) type += types.at(word);
+    auto& parameter = parameters.emplace_back(parameter_of_type(type));
+    parameter.is_pointer = std::ranges::count(words, "pointer") > 0;
+    parameter.spelling = trimmed(std::string_view(entry).substr(colon + 1));
+    if (colon != std::string::npos) parameter.name = trimmed(std::string_view(entry).substr(0, colon));
+  }
+  return parameters;
+}
+
+void check_signature(std::string_view signature, const std::vector<Parameter>& parameters) {
+  const auto listed = parse_signature(signature);
+  if (listed.size() != parameters.size()) {
+    throw ArgumentError(fmt::format(
+        "The signature lists {} parameters, but the kernel has {}. Correct the signature, or leave it out.",
+        listed.size(), parameters.size()));
+  }
+  for (std::size_t i = 0; i < listed.size(); ++i) {
+    if (listed[i].is_pointer == parameters[i].is_pointer) continue;
+    throw ArgumentError(
+        fmt::format("The signature says '{}' for parameter {}, but the kernel takes {}. Correct the "
+                    "signature, or leave it out.",
+                    listed[i].spelling, i + 1, parameters[i].spelling));
   }
 }
 

@@ -15,7 +15,6 @@ using Integer = Argument::Integer;
 /// CUDA's limits.
 constexpr std::array<std::int64_t, 3> kLargestGrid{0x7fffffff, 0xffff, 0xffff}, kLargestBlock{1024, 1024, 64};
 constexpr std::uint64_t kMostThreads = 1024;
-constexpr std::int64_t kMostSharedBytes = 227 << 10;
 
 Dim3 checked(const CompiledKernel& kernel, std::string_view what, const std::array<std::int64_t, 3>& size,
              const std::array<std::int64_t, 3>& largest) {
@@ -30,7 +29,7 @@ Dim3 checked(const CompiledKernel& kernel, std::string_view what, const std::arr
   return result;
 }
 
-Launch launch_of(const CompiledKernel& kernel, const Geometry& geometry) {
+Launch launch_of(const CompiledKernel& kernel, const Geometry& geometry, std::int64_t most_shared_bytes) {
   Launch launch{.grid = checked(kernel, "grid", geometry.grid, kLargestGrid),
                 .block = checked(kernel, "block", geometry.block, kLargestBlock)};
   const auto& program = kernel.program;
@@ -39,7 +38,7 @@ Launch launch_of(const CompiledKernel& kernel, const Geometry& geometry) {
     throw ArgumentError(fmt::format("The block of '{}' has {} threads. Give it at most {}.",
                                     kernel.image.name, volume(launch.block), most));
   }
-  if (const auto room = kMostSharedBytes - program.shared_bytes;
+  if (const auto room = most_shared_bytes - program.shared_bytes;
       geometry.shared_bytes < 0 || geometry.shared_bytes > room) {
     throw ArgumentError(fmt::format("'{}' cannot have {} bytes of dynamic shared memory. Give from 0 to {}.",
                                     kernel.image.name, geometry.shared_bytes, room));
@@ -113,7 +112,8 @@ private:
 
   void bind_integer(Integer number) {
     const Integer values = parameter_.kind == 'b' ? 2 : Integer{1} << (8 * parameter_.bytes);
-    const Integer lowest = parameter_.kind == 'i' ? -values / 2 : 0, highest = lowest + values - 1;
+    const Integer lowest = parameter_.kind == 'i' || parameter_.kind == 'n' ? -values / 2 : 0;
+    const Integer highest = (parameter_.kind == 'i' ? values / 2 : values) - 1;
     if (number < lowest || number > highest)
       refuse(fmt::format("Pass a value from {} to {}, or give the parameter a wider type", lowest, highest));
     put(number);
@@ -145,7 +145,7 @@ private:
   const CompiledKernel& kernel_;
   std::uint32_t index_;
   const Parameter& parameter_;
-  ptx::ParameterSlot slot_;
+  ParameterSlot slot_;
   const Argument& argument_;
   Launch& launch_;
 };
@@ -153,8 +153,8 @@ private:
 }  // namespace
 
 Launch bind_arguments(const CompiledKernel& kernel, const Context& context, const Geometry& geometry,
-                      std::span<const Argument> arguments) {
-  auto launch = launch_of(kernel, geometry);
+                      const CutLimits& limits, std::span<const Argument> arguments) {
+  auto launch = launch_of(kernel, geometry, limits.most_shared_bytes);
   if (arguments.size() != kernel.parameters.size()) {
     std::vector<std::string> declarations;
     for (const auto& parameter : kernel.parameters)

@@ -21,6 +21,6 @@ struct Geometry {
 
 /// Throws ArgumentError for whatever a GPU would refuse or misread.
 Launch bind_arguments(const CompiledKernel& kernel, const Context& context, const Geometry& geometry,
-                      std::span<const Argument> arguments);
+                      const CutLimits& limits, std::span<const Argument> arguments);
 
 }  // namespace outspan

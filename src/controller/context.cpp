@@ -24,9 +24,11 @@ Cluster describe_cluster(const Options& options, const cluster::Crew& crew) {
   Cluster cluster{.controller_bytes = options.limits.host_bytes, .poisons_pools = options.poisons_pools};
   if (options.limits.host_bytes == kUnlimited) cluster.machine_bytes = default_host_bytes();
   for (const auto& member : crew.members) {
-    const auto& limits = member.welcome.limits;
-    cluster.workers.push_back(
-        {member.name, limits.device_bytes, limits.host_bytes, member.process != nullptr});
+    const auto& welcome = member.welcome;
+    const bool is_local = member.process != nullptr;
+    cluster.add_worker({member.name, welcome.limits.host_bytes, is_local}, welcome.devices);
+    if (!welcome.notice.empty())
+      warn_once((is_local ? "" : "on worker " + member.name + ", ") + welcome.notice);
   }
   return cluster;
 }
@@ -123,6 +125,37 @@ void Context::drop_kernel(KernelId kernel) noexcept {
   discard([&](Planner& planner) { return planner.drop_kernel(kernel); }, std::nullopt);
 }
 
+unsigned Context::architecture() const {
+  unsigned oldest = 0;
+  for (const auto& member : crew_.members) {
+    for (const auto& device : member.welcome.devices) {
+      if (device.is_gpu() && (oldest == 0 || device.architecture < oldest)) oldest = device.architecture;
+    }
+  }
+  return oldest;
+}
+
+/// For an operation of one step, whose id it returns.
+StepId Context::await(Lock& lock, Operation operation) {
+  const auto step = operation.steps.front().id;
+  dispatcher_.add(std::move(operation), 0);
+  advance();
+  wait(lock, [&] { return planner_.is_finished(step); });
+  return step;
+}
+
+std::vector<BinaryEntry> Context::inspect(const std::string& binary, const std::string& symbol) {
+  auto lock = enter();
+  auto answer = dispatcher_.take_answer(await(lock, planner_.inspect(binary, symbol)));
+  if (answer.failure) throw Error(*answer.failure);
+  return std::move(answer.entries);
+}
+
+bool Context::restore_capacities() {
+  const auto lock = enter();
+  return planner_.restore_capacities();
+}
+
 CutLimits Context::limits() {
   const auto lock = enter();
   return planner_.limits();
@@ -137,8 +170,10 @@ StepId Context::add(Lock& lock, const Plan& plan, bool is_launch) {
       return dispatcher_.add(std::move(operation), is_launch ? ++launches_ : 0);
     } catch (const CapacityError&) {
       if (!planner_.is_freeing()) throw;
+      wait(lock, [this] { return !planner_.is_freeing(); });
+    } catch (const NeedsRoom& need) {
+      await(lock, planner_.grow(need));
     }
-    wait(lock, [this] { return !planner_.is_freeing(); });
   }
 }
 
@@ -245,9 +280,11 @@ void Context::listen() {
 
 void Context::hear(WorkerId worker) {
   auto& member = crew_.members[worker];
+  std::string reason;
   try {
     while (const auto message = member.channel->receive()) {
       const auto report = wire::decode<wire::Report>(*message);
+      if (!report.collapse.empty()) throw WorkerError(reason = report.collapse);
       const Lock lock(mutex_);
       if (is_closed_) return;
       dispatcher_.report(worker, report);
@@ -256,9 +293,10 @@ void Context::hear(WorkerId worker) {
   } catch (const std::exception& error) {
     member.channel->hang_up();
     const auto end = member.process ? member.process->stop() : "";
+    if (reason.empty()) reason = end.empty() ? error.what() : end;
     const Lock lock(mutex_);
     if (is_closed_) return;
-    dispatcher_.lose(worker, end.empty() ? error.what() : end);
+    dispatcher_.lose(worker, reason);
     advance();
   }
 }

@@ -43,7 +43,14 @@ public:
   void free_array(ArrayId array) noexcept;
   void drop_kernel(KernelId kernel) noexcept;
 
+  /// Of the oldest GPU, such as 75; 0 if there is none.
+  unsigned architecture() const;
+  /// See Device::inspect. There must be a GPU.
+  std::vector<BinaryEntry> inspect(const std::string& binary, const std::string& symbol);
+
   CutLimits limits();
+  /// See Planner::restore_capacities.
+  bool restore_capacities();
   /// Returns at once, unless the workers are far behind.
   void submit(const Plan& plan, bool is_launch = false);
   /// Throws the failure that has spoilt what `plan` reads.
@@ -68,6 +75,7 @@ private:
   Lock enter();
   void wait(Lock& lock, const std::function<bool()>& is_over);
   StepId add(Lock& lock, const Plan& plan, bool is_launch);
+  StepId await(Lock& lock, Operation operation);
   void discard(const Plan& plan, std::optional<ArrayId> array) noexcept;
   void advance();
   void listen();

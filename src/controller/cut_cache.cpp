@@ -9,37 +9,55 @@ constexpr std::size_t kMostPieces = 1 << 13;
 
 }  // namespace
 
-CutCache::CutCache(const ptx::Program& program, const ptx::Image& image)
-    : program_(program), image_(image), steering_(steering_parameters(program).ranges()) {}
+CutCache::CutCache(const std::vector<CompiledKernel>& builds, bool for_gpus) : builds_(builds) {
+  Region steering;
+  for (const auto& build : builds) steering.add(steering_parameters(build.program, for_gpus));
+  steering_ = steering.ranges();
+}
 
 std::string CutCache::key_of(const Launch& launch, const CutLimits& limits) const {
   std::string key;
   const auto add = [&](const auto&... values) {
     (key.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
   };
-  add(limits.workers, limits.device_bytes, launch.grid, launch.block, launch.dynamic_shared_bytes);
+  add(limits.workers, limits.device_bytes, limits.devices, limits.resident_threads, launch.grid, launch.block,
+      launch.dynamic_shared_bytes);
   for (const auto range : steering_)
     key.append(reinterpret_cast<const char*>(&launch.parameters[range.begin]), range.size());
   for (const auto& [parameter, array, base, view] : launch.arrays) add(parameter, array, base, view);
   return key;
 }
 
-std::shared_ptr<const Cut> CutCache::cut(const Launch& launch, const CutLimits& limits) {
-  auto key = key_of(launch, limits);
-  if (const std::scoped_lock lock(mutex_); cuts_.contains(key)) return cuts_.at(key);
-
+CutCache::Choice CutCache::work_out(const Launch& launch, const CutLimits& limits) const {
+  if (builds_.front().image.is_binary)
+    return {0, leave_whole(launch, limits, "it is machine code, which Outspan cannot read or guard")};
   auto last_check = std::chrono::steady_clock::now();
-  auto cut = std::make_shared<const Cut>(cut_launch(Footprints(program_, launch, image_.labels), limits, [&] {
-    if (const auto now = std::chrono::steady_clock::now(); now > last_check + kInterruptPeriod) {
-      last_check = now;
-      check_interrupt();
-    }
-  }));
+  const auto cut_of = [&](const CompiledKernel& build) {
+    return cut_launch(Footprints(build.program, launch, build.image.labels, limits.has_gpu()), limits, [&] {
+      if (const auto now = std::chrono::steady_clock::now(); now > last_check + kInterruptPeriod) {
+        last_check = now;
+        check_interrupt();
+      }
+    });
+  };
+  auto cut = cut_of(builds_.front());
+  if (builds_.size() == 1) return {0, std::move(cut)};
+  auto faster = cut_of(builds_.back());
+  if (!is_as_good(faster, cut)) return {0, std::move(cut)};
+  faster.reason = cut.reason;  // Whether the launch could be split does not depend on the code that runs it.
+  return {1, std::move(faster)};
+}
+
+std::shared_ptr<const CutCache::Choice> CutCache::choose(const Launch& launch, const CutLimits& limits) {
+  auto key = key_of(launch, limits);
+  if (const std::scoped_lock lock(mutex_); choices_.contains(key)) return choices_.at(key);
+
+  auto choice = std::make_shared<const Choice>(work_out(launch, limits));
   const std::scoped_lock lock(mutex_);
   // Two cuts stay however large they are: an iteration alternates between them.
-  if (pieces_ > kMostPieces && cuts_.size() >= 2) cuts_.clear(), pieces_ = 0;
-  pieces_ += cut->pieces();
-  return cuts_[std::move(key)] = std::move(cut);
+  if (pieces_ > kMostPieces && choices_.size() >= 2) choices_.clear(), pieces_ = 0;
+  pieces_ += choice->cut.pieces();
+  return choices_[std::move(key)] = std::move(choice);
 }
 
 }  // namespace outspan

@@ -1,31 +1,36 @@
 #pragma once
-#include <list>
 #include <memory>
 #include <mutex>
 
+#include "compile/kernel.hpp"
 #include "plan/cutter.hpp"
-#include "ptx/image.hpp"
 
 namespace outspan {
 
-/// Remembers how one kernel's recent launches were cut. Scalars that steer no address and no branch, such
-/// as a time step, may differ between launches that share a cut. Safe to use from any thread.
+/// Cuts one kernel's launches, and remembers the recent ones. Scalars that steer no address and no branch,
+/// such as a time step, may differ between launches that share a cut. Safe to use from any thread.
 class CutCache {
 public:
-  /// Both must outlive the cache.
-  CutCache(const ptx::Program& program, const ptx::Image& image);
+  struct Choice {
+    std::size_t build = 0;  ///< The one to run.
+    Cut cut;
+  };
+
+  /// `builds` are of one source, and must outlive the cache. The first is the one to analyse; a second,
+  /// faster one is analysed too, and chosen wherever it is cut as well.
+  CutCache(const std::vector<CompiledKernel>& builds, bool for_gpus);
 
   /// Throws Interrupted.
-  std::shared_ptr<const Cut> cut(const Launch& launch, const CutLimits& limits);
+  std::shared_ptr<const Choice> choose(const Launch& launch, const CutLimits& limits);
 
 private:
   std::string key_of(const Launch& launch, const CutLimits& limits) const;
+  Choice work_out(const Launch& launch, const CutLimits& limits) const;
 
-  const ptx::Program& program_;
-  const ptx::Image& image_;
+  const std::vector<CompiledKernel>& builds_;
   std::vector<ByteRange> steering_;
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<const Cut>> cuts_;
+  std::map<std::string, std::shared_ptr<const Choice>> choices_;
   std::size_t pieces_ = 0;
 };
 

@@ -27,6 +27,13 @@ void Dispatcher::report(WorkerId executor, const wire::Report& report) {
   if (report.failure) ledger_.fail(step, *report.failure);
   if (const auto* exposure = std::get_if<step::Expose>(&step.action))
     exposures_[exposure->array][executor] = report;
+  if (std::holds_alternative<step::Grow>(step.action)) planner_.grown(step.id, report.pool_bytes);
+  if (std::holds_alternative<step::Inspect>(step.action)) answers_[step.id] = report;
+}
+
+wire::Report Dispatcher::take_answer(StepId step) {
+  if (auto answer = answers_.extract(step)) return std::move(answer.mapped());
+  return {step, losses_.begin()->second->failure};
 }
 
 void Dispatcher::send(WorkerId worker, const wire::Order& order) const {

@@ -33,6 +33,9 @@ public:
   /// Lets it conclude, after `work` if there is any.
   void release(StepId operation, std::function<void()> work = {});
 
+  /// What a step::Inspect has reported; a failure if its worker was lost. Call once, when it has finished.
+  wire::Report take_answer(StepId step);
+
   bool is_lost(WorkerId worker) const { return losses_.contains(worker); }
   std::size_t unfinished_steps() const { return graph_.size(); }
 
@@ -53,6 +56,7 @@ private:
   std::map<StepId, bool> is_due_;
   std::map<StepId, std::function<void()>> closing_work_;
   std::map<ArrayId, std::map<WorkerId, wire::Report>> exposures_;
+  std::map<StepId, wire::Report> answers_;
   std::map<WorkerId, Ledger::TroublePtr> losses_;
 };
 

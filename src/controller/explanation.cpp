@@ -39,6 +39,12 @@ std::string describe_shortfall(const ptx::Image& image, const Cut& cut, const Cu
   const auto exactly = [](std::uint64_t bytes) {
     return bytes < 1024 ? format_bytes(bytes) : fmt::format("{} ({} bytes)", format_bytes(bytes), bytes);
   };
+  if (limits.may_use_host) {
+    return fmt::format(
+        "'{}' needs {} at once but the device has room for {}: {}, so it runs on host memory, which is slow. "
+        "Launch on slices.",
+        image.name, format_bytes(cut.shortfall.value_or(0)), format_bytes(limits.device_bytes), cut.reason);
+  }
   return fmt::format(
       "'{}' needs {} at once but device_memory is {}: {}, so the launch cannot be split to fit. Raise "
       "device_memory, "
@@ -50,7 +56,7 @@ Explanation explain_cut(const ptx::Image& image, const Launch& launch, const Cut
                         const CutLimits& limits) {
   auto table = fmt::format("{}, grid {}, block {}: {} on {}", image.name, format_size(launch.grid),
                            format_size(launch.block), counted(cut.pieces(), "piece"),
-                           counted(cut.shares.size(), "worker"));
+                           counted(cut.shares.size(), limits.devices > limits.workers ? "device" : "worker"));
   if (limits.device_bytes != kUnlimited) table += ", device_memory " + format_bytes(limits.device_bytes);
   std::size_t width = std::string_view("array").size();
   for (const auto& argument : launch.arrays) width = std::max(width, image.labels[argument.parameter].size());
@@ -65,6 +71,9 @@ Explanation explain_cut(const ptx::Image& image, const Launch& launch, const Cut
                            [](std::uint64_t bytes) { return bytes == 0 ? "-" : format_bytes(bytes); });
     add_row(image.labels[argument.parameter], cells);
   }
+  if (const auto guarded = cut.variant.guards(); guarded > 0)
+    table +=
+        fmt::format("\nGPUs check {} of its {} accesses as they run.", guarded, cut.variant.sites.size());
   if (cut.shortfall) {
     table += "\n" + describe_shortfall(image, cut, limits);
   } else if (!cut.reason.empty()) {

@@ -19,9 +19,6 @@ struct FileSource {
 /// The controller's copy of each array, and the steps that work on it. Safe to use from any thread.
 class HomeMemory {
 public:
-  /// Called from another thread.
-  using Completion = std::function<void(std::optional<Failure>)>;
-
   const window::SharedMemory& shared() const { return shared_; }
   /// Lets workers on other machines reach the arrays.
   void open_to(const window::Interface& interface) { transport_ = window::open_ucx(interface); }
@@ -32,6 +29,7 @@ public:
 
   /// Returns the key.
   Bytes expose(ArrayId array);
+  /// Both complete on another thread.
   void read_file(const step::Part& part, Completion completion);
   void release(ArrayId array, Completion completion);
 

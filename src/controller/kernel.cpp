@@ -1,46 +1,90 @@
 #include "controller/kernel.hpp"
 
+#include <fmt/format.h>
+
+#include "compile/binding.hpp"
+
 namespace outspan {
 namespace {
 
-/// A worker was lost while the launch was being cut for it.
+/// A worker was lost, or a pool could not grow, while the launch was being cut for it.
 struct StaleCut : std::exception {};
 
 }  // namespace
 
-Kernel::Kernel(std::shared_ptr<Context> context, const Source& source, const std::string& name,
-               const std::optional<std::string>& signature)
+Kernel::Builds Kernel::build(const Context& context, Source source, const std::string& name,
+                             const std::optional<std::string>& signature) {
+  source.architecture = context.architecture();
+  Builds builds;
+  builds.push_back(compile_kernel(source, name));
+  if (signature) check_signature(*signature, builds.front().parameters);
+  if (source.architecture == 0) return builds;
+  try {
+    source.level = Level::Optimised;
+    auto faster = compile_kernel(source, name);
+    if (faster.image.text != builds.front().image.text) builds.push_back(std::move(faster));
+  } catch (
+      const CompileError&) {  // NOLINT(bugprone-empty-catch): it has an instruction that the first one lacks
+  }
+  return builds;
+}
+
+Kernel::Builds Kernel::bind(Context& context, const std::filesystem::path& path, const std::string& name,
+                            const std::optional<std::string>& signature) {
+  return {bind_kernel(path, name, signature, [&](const std::string& binary) {
+    if (context.architecture() == 0) {
+      throw CompileError(
+          fmt::format("{} is machine code for a GPU, and this context has none. Bind the kernel's PTX, or "
+                      "build its source.",
+                      path.string()));
+    }
+    return context.inspect(binary, name);
+  })};
+}
+
+Kernel::Kernel(std::shared_ptr<Context> context, Builds builds)
     : context_(std::move(context)),
-      compiled_(compile_kernel(source, name)),
-      cuts_(compiled_.program, compiled_.image) {
-  if (signature) check_signature(*signature, compiled_.parameters);
-  id_ = context_->add_kernel(compiled_.image);
+      builds_(std::move(builds)),
+      cuts_(builds_, context_->architecture() != 0) {
+  for (const auto& build : builds_) ids_.push_back(context_->add_kernel(build.image));
+}
+
+Kernel::~Kernel() {
+  for (const auto id : ids_) context_->drop_kernel(id);
 }
 
 void Kernel::launch(const Geometry& geometry, std::span<const Argument> arguments) {
-  auto launch = bind_arguments(compiled_, *context_, geometry, arguments);
-  launch.kernel = id_;
-  const auto limits = context_->limits();
-  const auto cut = cuts_.cut(launch, limits);
-  if (cut->shortfall) throw CapacityError(describe_shortfall(compiled_.image, *cut, limits));
-  const auto plan = [&](Planner& planner) {
-    for (const auto& argument : arguments) {
-      if (const auto* const* array = std::get_if<const Array*>(&argument.value)) (*array)->require_alive();
+  auto limits = context_->limits();
+  auto launch = bind_arguments(builds_.front(), *context_, geometry, limits, arguments);
+  const auto& image = builds_.front().image;
+  for (bool has_restored = false;; limits = context_->limits()) {
+    const auto choice = cuts_.choose(launch, limits);
+    const auto& cut = choice->cut;
+    launch.kernel = ids_[choice->build];
+    // The program that took a GPU's memory may have given it back.
+    if (cut.shortfall && !std::exchange(has_restored, true) && context_->restore_capacities()) continue;
+    if (cut.shortfall && !limits.may_use_host) throw CapacityError(describe_shortfall(image, cut, limits));
+    const auto plan = [&](Planner& planner) {
+      for (const auto& argument : arguments) {
+        if (const auto* const* array = std::get_if<const Array*>(&argument.value)) (*array)->require_alive();
+      }
+      if (planner.limits() != limits) throw StaleCut();
+      return planner.launch(launch, cut);
+    };
+    try {
+      context_->submit(plan, true);
+    } catch (const StaleCut&) {
+      continue;
     }
-    if (planner.limits().workers != limits.workers) throw StaleCut();
-    return planner.launch(launch, *cut);
-  };
-  try {
-    context_->submit(plan, true);
-  } catch (const StaleCut&) {
-    this->launch(geometry, arguments);
+    if (cut.shortfall && !has_warned_.exchange(true)) warn_once(describe_shortfall(image, cut, limits));
+    return;
   }
 }
 
 Explanation Kernel::explain(const Geometry& geometry, std::span<const Argument> arguments) {
-  const auto launch = bind_arguments(compiled_, *context_, geometry, arguments);
   const auto limits = context_->limits();
-  return explain_cut(compiled_.image, launch, *cuts_.cut(launch, limits), limits);
+  const auto launch = bind_arguments(builds_.front(), *context_, geometry, limits, arguments);
+  return explain_cut(builds_.front().image, launch, cuts_.choose(launch, limits)->cut, limits);
 }
 
 }  // namespace outspan

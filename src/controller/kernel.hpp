@@ -8,12 +8,18 @@ namespace outspan {
 /// A compiled kernel in a context. Safe to use from any thread.
 class Kernel {
 public:
-  /// Throws CompileError, or ArgumentError for a signature that contradicts the kernel.
-  Kernel(std::shared_ptr<Context> context, const Source& source, const std::string& name,
-         const std::optional<std::string>& signature);
+  using Builds = std::vector<CompiledKernel>;  ///< As CutCache takes them.
+
+  /// Both throw CompileError, or ArgumentError for a bad file or a signature that contradicts the kernel.
+  static Builds build(const Context& context, Source source, const std::string& name,
+                      const std::optional<std::string>& signature);
+  static Builds bind(Context& context, const std::filesystem::path& path, const std::string& name,
+                     const std::optional<std::string>& signature);
+
+  Kernel(std::shared_ptr<Context> context, Builds builds);
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
-  ~Kernel() { context_->drop_kernel(id_); }
+  ~Kernel();
 
   void launch(const Geometry& geometry, std::span<const Argument> arguments);
   /// Runs nothing.
@@ -21,9 +27,10 @@ public:
 
 private:
   std::shared_ptr<Context> context_;
-  CompiledKernel compiled_;
+  Builds builds_;
   CutCache cuts_;
-  KernelId id_{};
+  std::vector<KernelId> ids_;
+  std::atomic<bool> has_warned_ = false;
 };
 
 }  // namespace outspan

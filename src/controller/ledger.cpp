@@ -13,7 +13,8 @@ constexpr std::size_t kMostListed = 1024;
 const step::Part* undelivered(const Step& step, bool is_executor_lost) {
   return std::visit(
       [&]<class Order>(const Order& order) -> const step::Part* {
-        constexpr bool kIsInbound = std::is_same_v<Order, step::Fetch> || std::is_same_v<Order, step::Upload>;
+        constexpr bool kIsInbound = std::is_same_v<Order, step::Fetch> ||
+                                    std::is_same_v<Order, step::Upload> || std::is_same_v<Order, step::Move>;
         if constexpr (requires { order.part; }) {
           if (!kIsInbound || !is_executor_lost) return &order.part;
         }

@@ -78,9 +78,10 @@ const std::map<std::string, Setter>& setters() {
            s.refuse("a folder that exists");
        }},
       {"device",
-       [](Options&, const Setting& s) {
+       [](Options& options, const Setting& s) {
          s.require_one_of({"auto", "cpu", "cuda"});
-         if (s.word() == "cuda") s.unavailable("back end for GPUs and the CUDA driver", "Give auto or cpu");
+         if (s.word() != "auto")
+           options.limits.device = s.word() == "cpu" ? DeviceKind::Cpu : DeviceKind::Cuda;
        }},
       {"transport", [](Options&, const Setting& s) {
          s.require_one_of({"ucx", "sealed"});

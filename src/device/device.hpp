@@ -2,14 +2,17 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "base/device_info.hpp"
 #include "base/error.hpp"
 #include "base/event.hpp"
 #include "base/launch.hpp"
 #include "ptx/image.hpp"
+#include "ptx/variant.hpp"
 
 namespace outspan::device {
 
@@ -19,18 +22,28 @@ struct Mapping {
   std::byte* address = nullptr;
 };
 
-struct Copy {
-  enum class Direction : std::uint8_t { ToDevice, FromDevice };
-  Direction direction = Direction::ToDevice;
+class Device;
+
+/// All of one array's host memory. It starts on a page, and stays until Device::forget_memory has returned.
+using HostMemory = std::span<std::byte>;
+
+struct Segment {
   std::byte* to = nullptr;
   const std::byte* from = nullptr;
   std::uint64_t bytes = 0;
 };
 
+struct Copy {
+  enum class Direction : std::uint8_t { ToDevice, FromDevice, BetweenPools };
+  Direction direction = Direction::ToDevice;
+  std::vector<Segment> segments;  ///< At least one, and none is empty; so too for Clear.
+  HostMemory host;                ///< Where the host's side lies, if there is one.
+  Device* source = nullptr;       ///< Between pools: this device, or one of its peers.
+};
+
 /// Sets every byte of some device memory.
 struct Clear {
-  std::byte* address = nullptr;
-  std::uint64_t bytes = 0;
+  std::vector<std::span<std::byte>> targets;
   std::uint8_t value = 0;
 };
 
@@ -39,8 +52,11 @@ struct Run {
   Piece piece;
   /// All that each site of the program may touch; any other access is a fault.
   IdVector<ptx::SiteId, Mapping> sites;
-  /// One for each of `launch.arrays`, if the program has sites of unknown origin.
+  /// One for each of `launch.arrays`, if the program has sites of unknown origin or is a binary.
   std::vector<Mapping> arrays;
+  ptx::Variant variant;  ///< For a GPU.
+  /// For a GPU: the mappings' bytes that lie in host memory.
+  std::vector<std::pair<HostMemory, ByteRange>> on_host;
 };
 
 using Command = std::variant<Copy, Clear, Run>;
@@ -48,29 +64,36 @@ using Command = std::variant<Copy, Clear, Run>;
 /// Runs commands asynchronously. Only events order them: the rest may overlap, on separate queues.
 class Device {
 public:
-  /// Called once, from any thread, before the command's event happens.
-  using Completion = std::function<void(std::optional<Failure>)>;
-
   Device() = default;
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   /// Waits for the work that has started.
   virtual ~Device() = default;
 
-  virtual std::string name() const = 0;
+  /// As it was when the device was opened.
+  virtual const DeviceInfo& info() const = 0;
 
-  /// Reserves the device's pool, whose space the caller manages. Aligned to 256 bytes. Call at most once.
-  virtual std::byte* reserve_pool(std::uint64_t bytes) = 0;
+  /// The caller manages its space. Aligned to 256 bytes. On a GPU, the host cannot touch it.
+  virtual std::byte* pool() const = 0;
+  /// Tries to make the pool's first `bytes` usable, up to its capacity, and returns how many are.
+  virtual std::uint64_t grow_pool(std::uint64_t bytes) = 0;
+  /// Call when no command needs the memory any more, and before it is unmapped. It may wait for kernels.
+  virtual void forget_memory(HostMemory /*memory*/) {}
+
+  /// The kernels of a cubin or a fatbin; only `symbol`, if the driver cannot list them. Throws CompileError.
+  virtual std::vector<BinaryEntry> inspect(const std::string& binary, const std::string& symbol);
 
   /// Makes a kernel known. It may be forgotten once every command that names it has been enqueued.
   virtual void add_kernel(KernelId id, ptx::Image image) = 0;
   virtual void forget_kernel(KernelId id) = 0;
 
-  /// Starts `command` when all of `after` have happened. The result happens even if the command fails.
+  /// Starts `command` when all of `after` have happened. `completion` is called once, from any thread, and
+  /// then the result happens, even if the command failed. Pass a device's events back to it as they are: a
+  /// GPU then waits for them by itself.
   virtual EventPtr enqueue(Command command, const std::vector<EventPtr>& after, Completion completion) = 0;
 };
 
 /// Loads the CPU device's plug-in, which holds all of LLVM. Throws WorkerError if it is missing.
-std::unique_ptr<Device> open_cpu_device(unsigned threads);
+std::unique_ptr<Device> open_cpu_device(unsigned threads, std::uint64_t pool_bytes = kUnlimited);
 
 }  // namespace outspan::device

@@ -38,6 +38,28 @@ public:
           "line {} has a memory fence, through which blocks may hand data to one another", fence->line);
   }
 
+  /// Comes last, so that the work on other spaces is not taken from the footprints.
+  void prove_safety(const Launch& launch) {
+    semantics_.prepare(steering_values(program_, true));
+    for (const auto id : program_.sites.ids()) {
+      const auto& model = result_.sites_[id];
+      const auto& site = model.site;
+      if (!site.may_touch_arrays()) {
+        result_.safety_.push_back(safety_in_space(semantics_, program_, site,
+                                                  program_.size_of(site.space, launch.dynamic_shared_bytes)));
+      } else if (!model.is_reached || !model.argument) {
+        result_.safety_.push_back({!model.is_reached, !model.is_reached});
+      } else {
+        const auto offsets = result_.offsets(model, result_.extent_);
+        const auto is_aligned = [&](const Shadow& shadow) {
+          return keeps_alignment(site, shadow.origin, shadow.is_constant ? 0 : shadow.unit);
+        };
+        result_.safety_.push_back({!offsets || stays_within(site, *offsets, model.argument->view),
+                                   std::ranges::all_of(model.shadows, is_aligned)});
+      }
+    }
+  }
+
 private:
   SiteModel model_of(const Site& site, const std::vector<std::string>& labels) {
     const auto& access = program_[site.value];
@@ -77,7 +99,8 @@ private:
       if (one.wraps_at && model.doubt.empty()) {
         blame(model, {"a 32-bit value that may wrap round (compute it in size_t)", *one.wraps_at, true});
       }
-      Shadow shadow{one.system, one.value.constant(), std::max<Wide>(one.value.common_factor(), 1)};
+      Shadow shadow{one.system, one.value.constant(), std::max<Wide>(one.value.common_factor(), 1),
+                    one.value.is_constant()};
       const auto units =
           (one.value - shadow.origin).mapped([&](Wide number) { return number / shadow.unit; });
       // The offset came from a 64-bit address.
@@ -161,13 +184,18 @@ private:
   SpanLoop span_;
 };
 
-Footprints::Footprints(const Program& program, const Launch& launch, const std::vector<std::string>& labels)
-    : arguments_(launch.arrays), extent_(Piece::whole(launch.grid)) {
-  Analysis(*this, program, launch).run(labels);
+Footprints::Footprints(const Program& program, const Launch& launch, const std::vector<std::string>& labels,
+                       bool proves_safety)
+    : arguments_(launch.arrays),
+      extent_(Piece::whole(launch.grid)),
+      threads_(static_cast<double>(volume(launch.grid)) * static_cast<double>(volume(launch.block))) {
+  Analysis analysis(*this, program, launch);
+  analysis.run(labels);
+  if (proves_safety) analysis.prove_safety(launch);
 }
 
-Region steering_parameters(const Program& program) {
-  const auto steers = steering_values(program);
+Region steering_parameters(const Program& program, bool for_safety) {
+  const auto steers = steering_values(program, for_safety);
   Region bytes;
   for (const auto id : program.values.ids()) {
     const auto& value = program[id];

@@ -74,7 +74,7 @@ System Footprints::confined(System system, const SiteModel& model, const Piece& 
 /// Of the first byte of an access.
 std::optional<Interval> Footprints::offsets(const SiteModel& model, const Piece& piece) const {
   std::optional<Interval> hull;
-  for (const auto& [system, origin, unit] : model.shadows) {
+  for (const auto& [system, origin, unit, is_constant] : model.shadows) {
     if (const auto units = confined(system, model, piece).bounds_of(kOffset)) {
       const Interval own{origin + unit * units->low, origin + unit * units->high};
       hull = hull.value_or(own) | own;
@@ -129,6 +129,11 @@ std::vector<ArrayArgument> Footprints::outputs() const {
     });
   });
   return outputs;
+}
+
+std::optional<std::uint32_t> Footprints::parameter_of(ptx::SiteId site) const {
+  const auto& own = sites_[site].site;
+  return own.space == ptx::Space::Argument ? std::optional(own.parameter) : std::nullopt;
 }
 
 Footprints::Explanation Footprints::explain_size(const Piece& piece) const {

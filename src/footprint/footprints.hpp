@@ -4,6 +4,7 @@
 
 #include "base/launch.hpp"
 #include "footprint/cases.hpp"
+#include "footprint/safety.hpp"
 #include "ptx/program.hpp"
 
 namespace outspan {
@@ -34,8 +35,9 @@ struct Footprint {
 /// whole launch could give, unless there is an `obstacle`.
 class Footprints {
 public:
-  /// `labels` name the parameters in messages.
-  Footprints(const ptx::Program& program, const Launch& launch, const std::vector<std::string>& labels);
+  /// `labels` name the parameters in messages. Only with `proves_safety` is there any `safety`.
+  Footprints(const ptx::Program& program, const Launch& launch, const std::vector<std::string>& labels,
+             bool proves_safety = false);
 
   /// Without `overwrites`, which take longer to find.
   Footprint reach(const Piece& piece) const;
@@ -44,8 +46,16 @@ public:
   /// The launch, with as many trips as can be told apart: one if it cannot be cut between trips.
   const Piece& extent() const { return extent_; }
 
+  /// Of the whole grid; only roughly, for the largest ones.
+  double threads() const { return threads_; }
+
   /// The arguments that the launch may write.
   std::vector<ArrayArgument> outputs() const;
+
+  /// For each site, what holds in the whole launch.
+  const IdVector<ptx::SiteId, Safety>& safety() const { return safety_; }
+  /// The parameter behind a site, if there is one.
+  std::optional<std::uint32_t> parameter_of(ptx::SiteId site) const;
 
   /// Why the launch must run whole; empty if it need not.
   const std::string& obstacle() const { return obstacle_; }
@@ -64,6 +74,7 @@ private:
   struct Shadow {
     footprint::System system;
     footprint::Wide origin = 0, unit = 1;  ///< The byte offset is origin + unit * kOffset.
+    bool is_constant = false;
   };
   struct SiteModel {
     ptx::Site site;
@@ -86,10 +97,12 @@ private:
   IdVector<ptx::SiteId, SiteModel> sites_;
   std::array<std::optional<footprint::Symbol>, 4> axes_;
   Piece extent_;
+  double threads_;
   std::string obstacle_;
+  IdVector<ptx::SiteId, Safety> safety_;
 };
 
-/// The parameter bytes that a launch's footprints depend on.
-Region steering_parameters(const ptx::Program& program);
+/// The parameter bytes that a launch's footprints depend on, and with `for_safety` its safety too.
+Region steering_parameters(const ptx::Program& program, bool for_safety);
 
 }  // namespace outspan

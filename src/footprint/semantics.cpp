@@ -10,10 +10,11 @@ namespace outspan::footprint {
 
 using namespace ptx;
 
-IdVector<ValueId, bool> steering_values(const Program& program) {
+IdVector<ValueId, bool> steering_values(const Program& program, bool all_spaces) {
   std::vector<ValueId> roots;
   for (const auto& site : program.sites) {
-    if (site.space == Space::Argument) roots.push_back(program[site.value].operands[0]);
+    if (site.space == Space::Argument || (all_spaces && site.space != Space::Unknown))
+      roots.push_back(program[site.value].operands[0]);
   }
   for (const auto& block : program.blocks) {
     if (block.condition != kNoValue) roots.push_back(block.condition);
@@ -27,11 +28,13 @@ Semantics::Semantics(const Program& program, const Launch& launch)
     thread_.at(axis) = facts_.add_symbol({0, launch.block.at(axis) - 1});
     block_.at(axis) = facts_.add_symbol({0, launch.grid.at(axis) - 1});
   }
-  // In program order, so that recursion stays shallow however long the kernel is.
-  const auto steers = steering_values(program);
-  for (const auto id : program.values.ids()) {
-    if (!steers[id]) continue;
-    if (program[id].bits > 1) {
+  prepare(steering_values(program, false));
+}
+
+void Semantics::prepare(const IdVector<ValueId, bool>& values) {
+  for (const auto id : program_.values.ids()) {
+    if (!values[id]) continue;
+    if (program_[id].bits > 1) {
       form(id);
     } else {
       when(id, true);
@@ -125,6 +128,19 @@ std::optional<Wide> Semantics::step(ValueId phi) {
   return total.is_constant() ? std::optional(total.constant()) : std::nullopt;
 }
 
+/// A counter that is halved, as in a tree reduction, stays between zero and its start.
+Interval Semantics::range_of_uneven(ValueId phi) {
+  const auto& next = program_[program_[phi].operands[1]];
+  const bool divides =
+      next.op == Op::ShrS || next.op == Op::ShrU || next.op == Op::DivS || next.op == Op::DivU;
+  if (divides && next.operands[0] == phi &&
+      as_signed(program_.constant(next.operands[1]).value_or(0), next.bits) > 0) {
+    const auto start = facts_.range_of(exact(program_[phi].operands[0], true));
+    if (start.low >= 0) return {0, start.high};
+  }
+  return Interval::of_type(program_[phi].bits, true);
+}
+
 Form Semantics::phi(ValueId id) {
   const auto& value = program_[id];
   const auto& block = program_.blocks[value.block];
@@ -132,7 +148,7 @@ Form Semantics::phi(ValueId id) {
     if (const auto stride = step(id)) return form(value.operands[0]).plus(trips(block.loop).symbol, *stride);
     const Cause cause{"a value that changes unevenly in the loop",
                       line_of(program_, program_.loops[block.loop])};
-    return facts_.add_symbol(Interval::of_type(value.bits, true), cause);
+    return facts_.add_symbol(range_of_uneven(id), cause);
   }
   std::vector<Alternative> alternatives;
   for (std::size_t i = 0; i < value.operands.size(); ++i)

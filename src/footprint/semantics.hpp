@@ -19,6 +19,9 @@ public:
 
   Semantics(const ptx::Program& program, const Launch& launch);
 
+  /// Works out these values in program order, so that recursion stays shallow however long the kernel is.
+  void prepare(const IdVector<ptx::ValueId, bool>& values);
+
   Facts& facts() { return facts_; }
   Symbol block_index(std::size_t axis) const { return block_.at(axis); }
 
@@ -39,6 +42,7 @@ private:
   Form evaluate(ptx::ValueId id);
   Form special(const ptx::Value& value);
   Form phi(ptx::ValueId id);
+  Interval range_of_uneven(ptx::ValueId phi);
   Form unknown(const ptx::Value& value, std::string_view phrase,
                std::optional<Interval> range = std::nullopt);
   FormulaId decide(const ptx::Value& value, bool truth);
@@ -65,6 +69,7 @@ private:
 };
 
 /// The values that decide which bytes a program touches: array addresses, branches, and their inputs.
-IdVector<ptx::ValueId, bool> steering_values(const ptx::Program& program);
+/// With `all_spaces`, the addresses of shared, local and constant memory count too.
+IdVector<ptx::ValueId, bool> steering_values(const ptx::Program& program, bool all_spaces);
 
 }  // namespace outspan::footprint

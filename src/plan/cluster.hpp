@@ -2,33 +2,44 @@
 #include <limits>
 #include <string>
 
-#include "base/ids.hpp"
+#include "base/device_info.hpp"
 
 namespace outspan {
 
 /// Stands for the controller wherever a process is named.
 inline constexpr auto kController = static_cast<WorkerId>(std::numeric_limits<std::uint32_t>::max());
-inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
-/// A slice of an array keeps its offset modulo this in a device's pool.
-inline constexpr std::uint64_t kSliceAlignment = 64;
+/// A slice of an array keeps its offset modulo this in a device's pool, so it is aligned as cudaMalloc would
+/// have it.
+inline constexpr std::uint64_t kSliceAlignment = 256;
 
 struct WorkerInfo {
   std::string address;
-  /// The size of its device's pool. Without a limit there is no pool: the device works on host memory.
-  std::uint64_t device_bytes = kUnlimited;
   std::uint64_t host_bytes = kUnlimited;
   /// Started by the controller, whose memory it can map.
   bool is_local = true;
 };
 
+/// A device, and where it is.
+struct Seat {
+  WorkerId worker{};
+  std::uint32_t index = 0;  ///< Among the worker's devices.
+  DeviceInfo info;
+};
+
 /// What the planner plans for.
 struct Cluster {
   IdVector<WorkerId, WorkerInfo> workers;
+  IdVector<DeviceId, Seat> devices;  ///< In the order of their workers; each has at least one.
   std::uint64_t controller_bytes = kUnlimited;
   /// For the controller and its local workers together.
   std::uint64_t machine_bytes = kUnlimited;
   /// Fills new slices with rubbish, so that a byte that should have been staged cannot be right by luck.
   bool poisons_pools = false;
+
+  void add_worker(WorkerInfo worker, const std::vector<DeviceInfo>& own) {
+    const auto id = workers.add(std::move(worker));
+    for (std::uint32_t index = 0; index < own.size(); ++index) devices.push_back({id, index, own[index]});
+  }
 
   /// A lone local worker keeps its arrays in the controller's memory, so nothing is copied between them.
   bool shares_memory() const { return workers.size() == 1 && workers.front().is_local; }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "plan/tailor.hpp"
+
 namespace outspan {
 namespace {
 
@@ -55,10 +57,10 @@ public:
     const bool gains_little = 2 * finest_bytes > whole_bytes_ && explanation.is_limit_of_analysis;
     if (fits && gains_little) return leave_whole(explanation.text, whole_bytes_);
 
-    // With room for two pieces, one is staged while the other runs.
-    budget_ = finest_bytes <= limits_.device_bytes / 4 ? limits_.device_bytes / 2 : limits_.device_bytes;
+    budget_ = budget_for(finest_bytes);
     const bool spreads = !gains_little && (!fits || whole_bytes_ >= kWorthSpreading);
-    for (const auto& share : spreads ? shares() : std::vector{whole_}) {
+    for (const auto& share :
+         spreads ? shares(fits ? limits_.workers : limits_.devices) : std::vector{whole_}) {
       cut_.shares.emplace_back();
       if (cost(share) <= limits_.device_bytes) {
         emit(share);
@@ -74,6 +76,18 @@ public:
 
 private:
   std::uint64_t cost(const Piece& piece) const { return bytes_of(footprints_.reach(piece)); }
+
+  /// With room for two pieces, one is staged while the other runs. A GPU also copies both ways at once, so it
+  /// gets room for four, provided that each still has the threads to fill it.
+  std::uint64_t budget_for(std::uint64_t finest_bytes) const {
+    const auto all = limits_.device_bytes;
+    if (finest_bytes > all / 4) return all;
+    if (!limits_.has_gpu() || finest_bytes > all / 16) return all / 2;
+    // A span of trips keeps all of the grid's threads, and a box of blocks its share of them.
+    const auto share =
+        whole_.trips().size() > 1 ? 1 : static_cast<double>(all) / 4 / static_cast<double>(whole_bytes_);
+    return footprints_.threads() * share >= static_cast<double>(limits_.resident_threads) ? all / 4 : all / 2;
+  }
 
   /// One trip of one block, at the start or in the middle.
   Piece unit_at(std::uint64_t halves) const {
@@ -117,11 +131,11 @@ private:
     return best;
   }
 
-  /// One for each worker, unless they would mostly wait for one another's bytes.
-  std::vector<Piece> shares() const {
-    const auto axis = limits_.workers > 1 ? best_axis(whole_, limits_.workers) : std::nullopt;
+  /// `count` of them, unless they would mostly wait for one another's bytes.
+  std::vector<Piece> shares(std::size_t count) const {
+    const auto axis = count > 1 ? best_axis(whole_, count) : std::nullopt;
     if (!axis) return {whole_};
-    auto parts = even_parts(whole_, *axis, limits_.workers);
+    auto parts = even_parts(whole_, *axis, count);
     std::map<ArrayId, ArrayFootprint> earlier;
     std::uint64_t contested = 0;
     for (const auto& part : parts) {
@@ -189,6 +203,39 @@ std::size_t Cut::pieces() const {
 Cut cut_launch(const Footprints& footprints, const CutLimits& limits, const std::function<void()>& check_in) {
   auto cut = Cutter(footprints, limits, check_in).run();
   cut.outputs = footprints.outputs();
+  if (limits.has_gpu()) cut.variant = tailor(cut, footprints);
+  return cut;
+}
+
+bool is_as_good(const Cut& candidate, const Cut& incumbent) {
+  const auto traffic = [](const Cut& cut) {
+    std::uint64_t bytes = 0;
+    for (const auto& share : cut.shares) {
+      for (const auto& part : share.parts) {
+        for (const auto& [array, own] : part.footprint.arrays)
+          bytes += own.needed().bytes() + own.writes.bytes();
+      }
+    }
+    return bytes;
+  };
+  const auto is_near = [](std::uint64_t own, std::uint64_t other) { return own <= other + other / 16; };
+  return candidate.shortfall.has_value() == incumbent.shortfall.has_value() &&
+         candidate.shares.size() == incumbent.shares.size() &&
+         is_near(candidate.pieces(), incumbent.pieces()) && is_near(traffic(candidate), traffic(incumbent)) &&
+         candidate.outputs.size() <= incumbent.outputs.size() &&
+         candidate.variant.guards() * incumbent.variant.sites.size() <=
+             2 * incumbent.variant.guards() * candidate.variant.sites.size();
+}
+
+Cut leave_whole(const Launch& launch, const CutLimits& limits, std::string reason) {
+  Footprint footprint;
+  for (const auto& argument : launch.arrays) {
+    if (argument.view.empty()) continue;
+    footprint.arrays[argument.array].reads.add(argument.view);
+    footprint.arrays[argument.array].writes.add(argument.view);
+  }
+  Cut cut{{{{{Piece::whole(launch.grid), footprint}}, footprint.arrays}}, launch.arrays, std::move(reason)};
+  if (const auto bytes = bytes_of(footprint); bytes > limits.device_bytes) cut.shortfall = bytes;
   return cut;
 }
 

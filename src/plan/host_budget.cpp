@@ -8,7 +8,7 @@
 namespace outspan {
 namespace {
 
-void check(std::string_view who, std::uint64_t needed, std::uint64_t limit) {
+void require_room(std::string_view who, std::uint64_t needed, std::uint64_t limit) {
   if (needed <= limit) return;
   throw CapacityError(
       fmt::format("{} would hold {} of arrays, but host_memory is {}. Free some arrays, raise host_memory, "
@@ -19,7 +19,7 @@ void check(std::string_view who, std::uint64_t needed, std::uint64_t limit) {
 
 }  // namespace
 
-void HostBudget::claim(const Claims& claims) {
+std::map<WorkerId, std::uint64_t> HostBudget::totals_with(const Claims& claims) {
   std::map<WorkerId, std::uint64_t> totals;
   for (const auto& [process, arrays] : claims) {
     for (const auto& [array, bytes] : arrays)
@@ -29,14 +29,19 @@ void HostBudget::claim(const Claims& claims) {
   for (const auto& [process, account] : accounts_) {
     const auto total = totals[process] += account.bytes;
     if (process == kController) {
-      check("The controller", total, cluster_.controller_bytes);
+      require_room("The controller", total, cluster_.controller_bytes);
     } else {
-      check("Worker " + cluster_.workers[process].address, total, cluster_.workers[process].host_bytes);
+      require_room("Worker " + cluster_.workers[process].address, total,
+                   cluster_.workers[process].host_bytes);
     }
     if (process == kController || cluster_.workers[process].is_local) on_this_machine += total;
   }
-  check("This machine", on_this_machine, cluster_.machine_bytes);
+  require_room("This machine", on_this_machine, cluster_.machine_bytes);
+  return totals;
+}
 
+void HostBudget::claim(const Claims& claims) {
+  auto totals = totals_with(claims);
   for (const auto& [process, arrays] : claims) {
     auto& account = accounts_[process];
     for (const auto& [array, bytes] : arrays) account.touched[array].add(bytes);

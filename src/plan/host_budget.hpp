@@ -15,6 +15,8 @@ public:
 
   explicit HostBudget(const Cluster& cluster) : cluster_(cluster) {}
 
+  /// Throws as `claim` would, and grants nothing.
+  void check(const Claims& claims) { totals_with(claims); }
   /// Grants all of `claims`, or throws CapacityError and grants none.
   void claim(const Claims& claims);
   void release(ArrayId array);
@@ -25,6 +27,8 @@ private:
     std::map<ArrayId, Region> touched;
     std::uint64_t bytes = 0, peak_bytes = 0;
   };
+
+  std::map<WorkerId, std::uint64_t> totals_with(const Claims& claims);
 
   const Cluster& cluster_;
   std::map<WorkerId, Account> accounts_;

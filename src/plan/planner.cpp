@@ -11,6 +11,11 @@ namespace outspan {
 namespace {
 
 constexpr ByteRange kOneByte{0, 1};
+/// A pool grows by this much beyond its need, or doubles if that is less, so that it seldom has to ask.
+constexpr std::uint64_t kMostSpareBytes = 256 << 20;
+/// Pieces are cut for the smallest pool, so a GPU with less than this part of its neighbour's room is left
+/// out.
+constexpr std::uint64_t kLeastUsefulPart = 8;
 
 Region shifted(const Region& bytes, std::uint64_t shift) {
   Region result;
@@ -44,6 +49,8 @@ Planner::Planner(Cluster cluster)
     : cluster_(std::move(cluster)), budget_(cluster_), residency_(cluster_, steps_, statistics_) {
   std::ranges::copy(cluster_.workers.ids(), std::back_inserter(living_));
   statistics_.workers.resize(living_.size());
+  statistics_.devices.resize(cluster_.devices.size());
+  choose_devices();
 }
 
 void Planner::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file) {
@@ -77,22 +84,115 @@ const std::vector<WorkerId>& Planner::workers() const {
       "Every worker is lost ({}). Read the arrays that you need, and connect again.", joined(names)));
 }
 
+void Planner::choose_devices() {
+  std::map<WorkerId, std::uint64_t> largest;
+  for (const auto id : cluster_.devices.ids()) {
+    auto& most = largest[cluster_.devices[id].worker];
+    most = std::max(most, residency_.pool(id).capacity());
+  }
+  devices_.clear();
+  for (const auto id : cluster_.devices.ids()) {
+    const auto worker = cluster_.devices[id].worker;
+    if (std::ranges::count(living_, worker) > 0 &&
+        residency_.pool(id).capacity() >= largest[worker] / kLeastUsefulPart)
+      devices_.push_back(id);
+  }
+}
+
 CutLimits Planner::limits() const {
-  CutLimits limits{workers().size()};
-  for (const auto worker : workers())
-    limits.device_bytes = std::min(limits.device_bytes, cluster_.workers[worker].device_bytes);
+  CutLimits limits{.workers = workers().size(), .devices = devices_.size()};
+  for (const auto id : devices_) {
+    const auto& info = cluster_.devices[id].info;
+    limits.device_bytes = std::min(limits.device_bytes, residency_.pool(id).capacity());
+    limits.resident_threads = std::max(limits.resident_threads, info.resident_threads);
+    limits.most_shared_bytes = std::min(limits.most_shared_bytes, info.most_shared_bytes);
+    limits.may_use_host |= !info.is_capped;
+  }
   return limits;
 }
 
-/// The one that saves most traffic; in a tie, the one that has had least to do.
-WorkerId Planner::best_worker(const Effects& footprints) const {
-  if (workers().size() == 1) return workers().front();
-  return std::ranges::max(workers(), {}, [&](WorkerId worker) {
-    std::uint64_t held = 0;
-    for (const auto& [array, footprint] : footprints)
-      held += residency_.held_only_by(worker, array, footprint.touched()).bytes();
-    return std::pair(held, kUnlimited - statistics_.workers[worker].pieces);
+/// The one that saves most traffic, first between workers and then to the device; in a tie, the one that has
+/// had least to do.
+DeviceId Planner::best_device(const std::vector<DeviceId>& candidates, const Effects& footprints) const {
+  if (candidates.size() == 1) return candidates.front();
+  return std::ranges::max(candidates, {}, [&](DeviceId device) {
+    std::uint64_t in_worker = 0, in_pool = 0;
+    for (const auto& [array, footprint] : footprints) {
+      const auto touched = footprint.touched();
+      in_worker += residency_.held_only_by(cluster_.devices[device].worker, array, touched).bytes();
+      in_pool += residency_.held_by(device, array, touched).bytes();
+    }
+    return std::tuple(in_worker, in_pool, kUnlimited - statistics_.devices[device].pieces);
   });
+}
+
+/// One device for each share.
+std::vector<DeviceId> Planner::place(const Launch& launch, const Cut& cut) const {
+  if (cut.shares.size() > workers().size()) return devices_;
+  const bool is_binary = kernels_.at(launch.kernel).image->is_binary;
+  std::vector<DeviceId> placement;
+  for (const auto& share : cut.shares) {
+    auto candidates = devices_;
+    std::erase_if(candidates, [&](DeviceId id) {
+      const auto& seat = cluster_.devices[id];
+      if (cut.shares.size() > 1) return seat.worker != living_[placement.size()];
+      return (is_binary && !seat.info.is_gpu()) || (cut.shortfall && seat.info.is_capped);
+    });
+    if (candidates.empty())
+      throw CapacityError(
+          "No GPU that is left has room for this binary's launch. Raise device_memory, or bind its PTX.");
+    placement.push_back(best_device(candidates, share.total));
+  }
+  return placement;
+}
+
+bool Planner::uses_pool(DeviceId device, const Cut& cut) const {
+  return cluster_.devices[device].info.capacity != kUnlimited && !cut.shortfall;
+}
+
+/// Memory is had before any step counts on it, so a GPU that has run out never makes a step fail.
+void Planner::require_room(DeviceId device, const Cut::Share& share) const {
+  const auto& pool = residency_.pool(device);
+  if (pool.bytes() == pool.capacity()) return;
+  Pool::Wanted wanted;
+  for (const auto& part : share.parts) Residency::list_slices(part.footprint.arrays, wanted);
+  if (const auto needed = pool.bytes_to_hold(wanted); needed > pool.bytes()) throw NeedsRoom(device, needed);
+}
+
+Operation Planner::grow(const NeedsRoom& need) {
+  const auto& seat = cluster_.devices[need.device];
+  const auto& pool = residency_.pool(need.device);
+  const auto bytes = std::min(need.bytes + std::min(pool.bytes(), kMostSpareBytes), pool.capacity());
+  growing_.emplace(steps_.add(seat.worker, step::Grow{seat.index, bytes}, {}), need);
+  return conclude({});
+}
+
+void Planner::grown(StepId step, std::uint64_t bytes) {
+  const auto need = growing_.extract(step).mapped();
+  auto& pool = residency_.pool(need.device);
+  pool.grow(bytes);
+  if (pool.bytes() < need.bytes) pool.set_capacity(pool.bytes());
+  choose_devices();
+}
+
+bool Planner::restore_capacities() {
+  bool had_shrunk = false;
+  for (const auto id : cluster_.devices.ids()) {
+    auto& pool = residency_.pool(id);
+    had_shrunk |= pool.capacity() < cluster_.devices[id].info.capacity;
+    pool.set_capacity(cluster_.devices[id].info.capacity);
+  }
+  choose_devices();
+  return had_shrunk;
+}
+
+Operation Planner::inspect(const std::string& binary, const std::string& symbol) {
+  const auto gpu =
+      std::ranges::find_if(devices_, [this](DeviceId id) { return cluster_.devices[id].info.is_gpu(); });
+  if (gpu == devices_.end()) throw WorkerError("Every worker with a GPU is lost. Connect again.");
+  const auto& seat = cluster_.devices[*gpu];
+  steps_.add(seat.worker, step::Inspect{seat.index, binary, symbol}, {});
+  return conclude({});
 }
 
 /// Each worker takes what only it has. The rest is spread as a launch over the whole range would be.
@@ -102,7 +202,7 @@ std::map<WorkerId, Region> Planner::apportion(ArrayId array, ByteRange range) co
   for (const auto worker : workers())
     rest.remove(shares[worker] = residency_.held_only_by(worker, array, range));
   if (range.size() < kWorthSpreading) {
-    shares[best_worker({{array, {.reads = range}}})].add(rest);
+    shares[cluster_.devices[best_device(devices_, {{array, {.reads = range}}})].worker].add(rest);
   } else {
     auto begin = range.begin;
     const auto size = round_up(divide_up(range.size(), workers().size()), kSliceAlignment);
@@ -121,19 +221,28 @@ void Planner::add_claims(HostBudget::Claims& claims, WorkerId process, const Eff
 }
 
 Operation Planner::launch(const Launch& launch, const Cut& cut) {
-  const auto placement = cut.shares.size() == 1 ? std::vector{best_worker(cut.shares[0].total)} : workers();
+  const auto placement = place(launch, cut);
   HostBudget::Claims claims;
   for (std::size_t i = 0; i < cut.shares.size(); ++i)
-    add_claims(claims, placement.at(i), cut.shares[i].total);
+    add_claims(claims, cluster_.devices[placement.at(i)].worker, cut.shares[i].total);
+  try {
+    for (std::size_t i = 0; i < cut.shares.size(); ++i) {
+      if (uses_pool(placement[i], cut)) require_room(placement[i], cut.shares[i]);
+    }
+  } catch (const NeedsRoom&) {
+    budget_.check(claims);  // No pool grows for a launch that will be refused.
+    throw;
+  }
   budget_.claim(claims);
   ++statistics_.launches;
   for (std::size_t i = 0; i < cut.shares.size(); ++i) {
-    for (const auto& part : cut.shares[i].parts) run_piece(placement[i], launch, part);
+    for (const auto& part : cut.shares[i].parts) run_piece(placement[i], launch, cut, part);
   }
   return conclude(launch_effects(cut));
 }
 
-void Planner::run_piece(WorkerId worker, const Launch& launch, const Cut::Part& part) {
+void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part) {
+  const auto& [worker, index, info] = cluster_.devices[device];
   auto& kernel = kernels_.at(launch.kernel);
   const auto [code, is_new] = kernel.copies.try_emplace(worker);
   if (is_new)
@@ -141,8 +250,8 @@ void Planner::run_piece(WorkerId worker, const Launch& launch, const Cut::Part& 
 
   Residency::Use use{{{code->second, kOneByte}}};
   std::vector<step::Binding> places;
-  if (cluster_.workers[worker].device_bytes != kUnlimited) {
-    places = residency_.use_pool(worker, part.footprint.arrays, use);
+  if (uses_pool(device, cut)) {
+    places = residency_.use_pool(device, part.footprint.arrays, use);
   } else {
     for (const auto& [array, footprint] : part.footprint.arrays) {
       residency_.use_host(worker, array, footprint, use);
@@ -154,12 +263,14 @@ void Planner::run_piece(WorkerId worker, const Launch& launch, const Cut::Part& 
         places, [&](const auto& one) { return one.array == array && one.range.contains(range); });
     return place == places.end() ? step::Binding{} : step::Binding{array, range, place->bias};
   };
-  step::Run run{launch, part.piece};
+  step::Run run{index, launch, part.piece};
+  if (info.is_gpu()) run.variant = cut.variant;
   for (const auto& [array, range] : part.footprint.sites) run.sites.push_back(binding(array, range));
   for (const auto& argument : launch.arrays) run.arrays.push_back(binding(argument.array, argument.view));
   steps_.add(worker, std::move(run), use.accesses, std::move(use.after));
   ++statistics_.pieces;
   ++statistics_.workers[worker].pieces;
+  ++statistics_.devices[device].pieces;
 }
 
 Operation Planner::access(ArrayId array, const ArrayFootprint& footprint) {
@@ -218,14 +329,19 @@ void Planner::finish(StepId step) {
 
 std::map<ArrayId, Region> Planner::lose(WorkerId worker) {
   std::erase(living_, worker);
+  choose_devices();
   return residency_.lose(worker);
 }
 
 Statistics Planner::statistics() const {
   auto statistics = statistics_;
-  for (const auto worker : cluster_.workers.ids()) {
+  for (const auto worker : cluster_.workers.ids())
     statistics.workers[worker].peak_host_bytes = budget_.peak_bytes(residency_.host_of(worker));
-    statistics.workers[worker].peak_device_bytes = residency_.peak_pool_bytes(worker);
+  for (const auto id : cluster_.devices.ids()) {
+    const auto& seat = cluster_.devices[id];
+    statistics.devices[id].peak_bytes = seat.info.capacity == kUnlimited
+                                            ? statistics.workers[seat.worker].peak_host_bytes
+                                            : residency_.pool(id).peak_bytes();
   }
   return statistics;
 }

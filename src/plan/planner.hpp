@@ -15,9 +15,16 @@ struct Operation {
   Effects effects;
 };
 
+/// A pool should be given more memory before a launch is planned.
+struct NeedsRoom : std::exception {
+  NeedsRoom(DeviceId pool, std::uint64_t least) : device(pool), bytes(least) {}
+  DeviceId device;
+  std::uint64_t bytes;
+};
+
 /// Turns what happens in a context into steps. Does no I/O and reads no clock: the same calls give the same
 /// steps. Prerequisites point only backwards and include the reuse of space, so no process ever waits for
-/// memory, and no budget is exceeded. A call that throws CapacityError or WorkerError changes nothing.
+/// memory, and no budget is exceeded. A call that throws changes nothing.
 class Planner {
 public:
   explicit Planner(Cluster cluster);
@@ -33,6 +40,7 @@ public:
 
   /// What launches must be cut for.
   CutLimits limits() const;
+  /// Throws CapacityError, WorkerError or NeedsRoom. A cut with a shortfall runs on host memory.
   [[nodiscard]] Operation launch(const Launch& launch, const Cut& cut);
   /// The program reads or writes the controller's memory, in the conclusion.
   [[nodiscard]] Operation access(ArrayId array, const ArrayFootprint& footprint);
@@ -40,7 +48,17 @@ public:
   /// The two ranges do not overlap.
   [[nodiscard]] Operation copy(ArrayId target, std::uint64_t target_offset, ArrayId source, ByteRange range);
 
+  /// Asks for at least the room that is needed. Pass the worker's report to `grown`.
+  [[nodiscard]] Operation grow(const NeedsRoom& need);
+  /// A pool that got less than it needed is full from now on, which changes `limits`.
+  void grown(StepId step, std::uint64_t bytes);
+  /// Lets such pools try to grow again. Returns whether there were any.
+  bool restore_capacities();
+  /// Asks a GPU, of which there must be one.
+  [[nodiscard]] Operation inspect(const std::string& binary, const std::string& symbol);
+
   void finish(StepId step);
+  bool is_finished(StepId step) const { return steps_.is_finished(step); }
   /// Whether a freed array still counts against host memory, because its steps have not finished.
   bool is_freeing() const { return !being_freed_.empty(); }
   /// No later step needs the worker. Returns the bytes that only it had.
@@ -55,14 +73,20 @@ private:
   };
 
   const std::vector<WorkerId>& workers() const;
-  WorkerId best_worker(const Effects& footprints) const;
+  void choose_devices();
+  DeviceId best_device(const std::vector<DeviceId>& candidates, const Effects& footprints) const;
+  std::vector<DeviceId> place(const Launch& launch, const Cut& cut) const;
+  bool uses_pool(DeviceId device, const Cut& cut) const;
+  void require_room(DeviceId device, const Cut::Share& share) const;
   std::map<WorkerId, Region> apportion(ArrayId array, ByteRange range) const;
   void add_claims(HostBudget::Claims& claims, WorkerId process, const Effects& footprints) const;
-  void run_piece(WorkerId worker, const Launch& launch, const Cut::Part& part);
+  void run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part);
   Operation conclude(Effects effects, std::vector<StepList::Access> accesses = {});
 
   Cluster cluster_;
   std::vector<WorkerId> living_;
+  std::vector<DeviceId> devices_;  // those in use
+  std::map<StepId, NeedsRoom> growing_;
   StepList steps_;
   Statistics statistics_;
   HostBudget budget_;

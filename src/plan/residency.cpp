@@ -13,7 +13,7 @@ constexpr std::uint8_t kPoison = 0xa5;
 
 Residency::Residency(const Cluster& cluster, StepList& steps, Statistics& statistics)
     : cluster_(cluster), steps_(steps), statistics_(statistics), is_lost_(cluster.workers.size()) {
-  for (const auto& worker : cluster.workers) pools_.emplace_back(worker.device_bytes);
+  for (const auto& seat : cluster.devices) pools_.emplace_back(seat.info.pool_bytes, seat.info.capacity);
 }
 
 void Residency::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file) {
@@ -49,8 +49,19 @@ Region Residency::held_only_by(WorkerId worker, ArrayId array, const Region& byt
   for (const auto& [process, copy] : copies) {
     if (process != worker && !held.empty()) held = held - copy.valid;
   }
-  for (const auto& slice : pools_[worker].slices()) {
-    if (slice.array == array) held.add(bytes & slice.dirty);
+  for (const auto device : pools_.ids()) {
+    if (cluster_.devices[device].worker != worker) continue;
+    for (const auto& slice : pools_[device].slices()) {
+      if (slice.array == array) held.add(bytes & slice.dirty);
+    }
+  }
+  return held;
+}
+
+Region Residency::held_by(DeviceId device, ArrayId array, const Region& bytes) const {
+  Region held;
+  for (const auto& slice : pools_[device].slices()) {
+    if (slice.array == array) held.add(bytes & slice.valid);
   }
   return held;
 }
@@ -89,9 +100,9 @@ void Residency::bring_to_host(WorkerId process, ArrayId array, const Region& byt
   const auto& valid = host_copy(process, array).valid;
   const auto missing = bytes - valid;
   if (missing.empty()) return;
-  for (const auto worker : pools_.ids()) {
-    for (auto& slice : pools_[worker].slices()) {
-      if (slice.array == array) download(worker, slice, missing & slice.dirty);
+  for (const auto device : pools_.ids()) {
+    for (auto& slice : pools_[device].slices()) {
+      if (slice.array == array) download(device, slice, missing & slice.dirty);
     }
   }
   if (const auto unread = missing & state.in_file; !unread.empty()) {
@@ -110,40 +121,73 @@ void Residency::bring_to_host(WorkerId process, ArrayId array, const Region& byt
     throw InternalError("The planner lost track of some bytes. Please report it.");
 }
 
-void Residency::download(WorkerId worker, Slice& slice, const Region& bytes) {
+void Residency::download(DeviceId device, Slice& slice, const Region& bytes) {
   if (bytes.empty()) return;
-  auto& copy = host_copy(worker, slice.array);
-  steps_.add(worker, step::Download{{slice.array, bytes.ranges()}, slice.bias()},
-             {{pools_[worker].history(), slice.in_pool(bytes)}, {copy.history, bytes, true}},
-             declaration(worker, slice.array));
+  const auto& seat = cluster_.devices[device];
+  auto& copy = host_copy(seat.worker, slice.array);
+  steps_.add(seat.worker, step::Download{{slice.array, bytes.ranges()}, {seat.index, slice.bias()}},
+             {{pools_[device].history(), slice.in_pool(bytes)}, {copy.history, bytes, true}},
+             declaration(seat.worker, slice.array));
   statistics_.bytes_from_device += bytes.bytes();
   copy.valid.add(bytes);
   slice.dirty = slice.dirty - bytes;
 }
 
-void Residency::upload(WorkerId worker, Slice& slice, const Region& bytes) {
-  auto& history = pools_[worker].history();
-  const auto zeroes = bytes & arrays_.at(slice.array).pristine, data = bytes - zeroes;
-  if (!zeroes.empty())
-    steps_.add(worker, step::Clear{slice.in_pool(zeroes).ranges()}, {{history, slice.in_pool(zeroes), true}});
-  if (!data.empty()) {
-    bring_to_host(worker, slice.array, data);
-    steps_.add(worker, step::Upload{{slice.array, data.ranges()}, slice.bias()},
-               {{host_copy(worker, slice.array).history, data}, {history, slice.in_pool(data), true}},
-               declaration(worker, slice.array));
+void Residency::clear(DeviceId device, const Region& space, std::uint8_t value) {
+  const auto& seat = cluster_.devices[device];
+  if (!space.empty())
+    steps_.add(seat.worker, step::Clear{seat.index, space.ranges(), value},
+               {{pools_[device].history(), space, true}});
+}
+
+/// Copies bytes that the host lacks straight from other slices that the device can reach. Returns the rest.
+Region Residency::gather(DeviceId device, Slice& slice, Region bytes) {
+  const auto& seat = cluster_.devices[device];
+  auto missing = bytes - host_copy(seat.worker, slice.array).valid;
+  const auto take_from = [&](DeviceId source) {
+    for (const auto& other : pools_[source].slices()) {
+      if (missing.empty()) return;
+      const auto part = other.array == slice.array ? missing & other.valid : Region();
+      if (part.empty()) continue;
+      steps_.add(seat.worker,
+                 step::Move{{slice.array, part.ranges()},
+                            {cluster_.devices[source].index, other.bias()},
+                            {seat.index, slice.bias()}},
+                 {{pools_[source].history(), other.in_pool(part)},
+                  {pools_[device].history(), slice.in_pool(part), true}});
+      if (source != device) statistics_.bytes_between_devices += part.bytes();
+      missing.remove(part);
+      bytes.remove(part);
+    }
+  };
+  take_from(device);
+  for (const auto peer : seat.info.peers) take_from(DeviceId{raw(device) - seat.index + peer});
+  return bytes;
+}
+
+void Residency::upload(DeviceId device, Slice& slice, const Region& bytes) {
+  if (bytes.empty()) return;
+  const auto& seat = cluster_.devices[device];
+  const auto zeroes = bytes & arrays_.at(slice.array).pristine;
+  clear(device, slice.in_pool(zeroes), 0);
+  if (const auto data = gather(device, slice, bytes - zeroes); !data.empty()) {
+    bring_to_host(seat.worker, slice.array, data);
+    steps_.add(seat.worker, step::Upload{{slice.array, data.ranges()}, {seat.index, slice.bias()}},
+               {{host_copy(seat.worker, slice.array).history, data},
+                {pools_[device].history(), slice.in_pool(data), true}},
+               declaration(seat.worker, slice.array));
     statistics_.bytes_to_device += data.bytes();
   }
   slice.valid.add(bytes);
 }
 
-void Residency::evict(WorkerId worker, Slice& slice) {
-  download(worker, slice, Region(slice.dirty));
-  pools_[worker].remove(slice);
+void Residency::evict(DeviceId device, Slice& slice) {
+  download(device, slice, Region(slice.dirty));
+  pools_[device].remove(slice);
 }
 
-std::vector<Slice*> Residency::make_room(WorkerId worker,
-                                         const std::vector<std::pair<ArrayId, ByteRange>>& wanted) {
-  auto& pool = pools_[worker];
+std::vector<Slice*> Residency::make_room(DeviceId device, const Pool::Wanted& wanted) {
+  auto& pool = pools_[device];
   std::vector<Slice*> slices(wanted.size());
   std::ranges::transform(wanted, slices.begin(),
                          [&](const auto& part) { return pool.find(part.first, part.second); });
@@ -151,15 +195,14 @@ std::vector<Slice*> Residency::make_room(WorkerId worker,
        missing = std::ranges::find(slices, nullptr)) {
     const auto& [array, range] = wanted[static_cast<std::size_t>(missing - slices.begin())];
     if (auto* slice = pool.allocate(array, range)) {
-      if (cluster_.poisons_pools)
-        steps_.add(worker, step::Clear{{slice->space}, kPoison}, {{pool.history(), slice->space, true}});
+      if (cluster_.poisons_pools) clear(device, slice->space, kPoison);
       *missing = slice;
     } else if (pool.slices().empty()) {
       throw InternalError("A piece does not fit the device that it was cut for. Please report it.");
     } else if (std::ranges::count(slices, &pool.slices().front()) == 0) {
-      evict(worker, pool.slices().front());
+      evict(device, pool.slices().front());
     } else {  // The piece's own slices are in the way. Laid end to end they fit.
-      while (!pool.slices().empty()) evict(worker, pool.slices().front());
+      while (!pool.slices().empty()) evict(device, pool.slices().front());
       std::ranges::fill(slices, nullptr);
     }
   }
@@ -191,26 +234,30 @@ void Residency::use_host(WorkerId process, ArrayId array, const ArrayFootprint& 
   std::ranges::copy(declaration(process, array), std::back_inserter(use.after));
 }
 
-std::vector<step::Binding> Residency::use_pool(WorkerId worker,
-                                               const std::map<ArrayId, ArrayFootprint>& footprints,
-                                               Use& use) {
-  std::vector<std::pair<ArrayId, ByteRange>> wanted;
+void Residency::list_slices(const std::map<ArrayId, ArrayFootprint>& footprints, Pool::Wanted& wanted) {
   for (const auto& [array, footprint] : footprints) {
     for (const auto range : footprint.touched().ranges()) wanted.emplace_back(array, range);
   }
-  const auto slices = make_room(worker, wanted);
+}
+
+std::vector<step::Binding> Residency::use_pool(DeviceId device,
+                                               const std::map<ArrayId, ArrayFootprint>& footprints,
+                                               Use& use) {
+  Pool::Wanted wanted;
+  list_slices(footprints, wanted);
+  const auto slices = make_room(device, wanted);
   std::vector<step::Binding> bindings;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     const auto& [array, range] = wanted[i];
     const auto& footprint = footprints.at(array);
     auto& slice = *slices[i];
-    upload(worker, slice, (Region(range) & footprint.needed()) - slice.valid);
+    upload(device, slice, (Region(range) & footprint.needed()) - slice.valid);
     const auto writes = Region(range) & footprint.writes;
     invalidate(array, writes);
     slice.valid.add(writes);
     slice.dirty.add(writes);
-    use.accesses.push_back({pools_[worker].history(), slice.in_pool(Region(range) - writes)});
-    use.accesses.push_back({pools_[worker].history(), slice.in_pool(writes), true});
+    use.accesses.push_back({pools_[device].history(), slice.in_pool(Region(range) - writes)});
+    use.accesses.push_back({pools_[device].history(), slice.in_pool(writes), true});
     bindings.push_back({array, range, slice.bias()});
   }
   return bindings;
@@ -224,7 +271,11 @@ std::map<ArrayId, Region> Residency::lose(WorkerId worker) {
     state.copies.at(kController).valid.add(bytes);
     if (!bytes.empty()) lost[array] = bytes;
   }
-  while (!pools_[worker].slices().empty()) pools_[worker].remove(pools_[worker].slices().front());
+  for (const auto device : pools_.ids()) {
+    auto& pool = pools_[device];
+    while (cluster_.devices[device].worker == worker && !pool.slices().empty())
+      pool.remove(pool.slices().front());
+  }
   is_lost_[worker] = true;
   return lost;
 }

@@ -8,8 +8,8 @@ namespace outspan {
 /// Knows exactly where each byte will be valid once all steps so far have run, and adds the steps that bring
 /// bytes to where they are needed.
 ///
-/// A byte is valid in its file, or dirty in one slice, or else valid in at least one process's host memory
-/// and in any number of slices.
+/// A byte is valid in its file, or dirty in one slice, or else valid in at least one process's host memory.
+/// In the last two cases it may be valid in other slices too; while it is dirty, in those of one worker only.
 class Residency {
 public:
   Residency(const Cluster& cluster, StepList& steps, Statistics& statistics);
@@ -23,7 +23,12 @@ public:
   Region in_file(ArrayId array, const Region& bytes) const { return bytes & arrays_.at(array).in_file; }
   /// Those of `bytes` that only `worker` has.
   Region held_only_by(WorkerId worker, ArrayId array, const Region& bytes) const;
-  std::uint64_t peak_pool_bytes(WorkerId worker) const { return pools_[worker].peak_bytes(); }
+  /// Those of `bytes` that lie in the device's pool.
+  Region held_by(DeviceId device, ArrayId array, const Region& bytes) const;
+  Pool& pool(DeviceId device) { return pools_[device]; }
+  const Pool& pool(DeviceId device) const { return pools_[device]; }
+  /// Adds to `wanted` the ranges that a piece needs slices for.
+  static void list_slices(const std::map<ArrayId, ArrayFootprint>& footprints, Pool::Wanted& wanted);
 
   /// What a step that uses some bytes must declare.
   struct Use {
@@ -34,8 +39,8 @@ public:
   /// Readies `process`'s host memory for a step with this footprint, and records its writes.
   void use_host(WorkerId process, ArrayId array, const ArrayFootprint& footprint, Use& use);
 
-  /// The same for a worker's pool, which must be large enough. Returns where each touched range lies.
-  std::vector<step::Binding> use_pool(WorkerId worker, const std::map<ArrayId, ArrayFootprint>& footprints,
+  /// The same for a device's pool, which must be large enough. Returns where each touched range lies.
+  std::vector<step::Binding> use_pool(DeviceId device, const std::map<ArrayId, ArrayFootprint>& footprints,
                                       Use& use);
 
   /// Returns the bytes that were nowhere else. From here on they count as valid in the controller.
@@ -61,17 +66,19 @@ private:
   StepId exposure(WorkerId process, ArrayId array);
   void bring_to_host(WorkerId process, ArrayId array, const Region& bytes);
   void transfer(WorkerId from, WorkerId to, ArrayId array, const Region& bytes);
-  void download(WorkerId worker, Slice& slice, const Region& bytes);
-  void upload(WorkerId worker, Slice& slice, const Region& bytes);
-  void evict(WorkerId worker, Slice& slice);
-  std::vector<Slice*> make_room(WorkerId worker, const std::vector<std::pair<ArrayId, ByteRange>>& wanted);
+  void download(DeviceId device, Slice& slice, const Region& bytes);
+  void upload(DeviceId device, Slice& slice, const Region& bytes);
+  Region gather(DeviceId device, Slice& slice, Region bytes);
+  void clear(DeviceId device, const Region& space, std::uint8_t value);
+  void evict(DeviceId device, Slice& slice);
+  std::vector<Slice*> make_room(DeviceId device, const Pool::Wanted& wanted);
   void invalidate(ArrayId array, const Region& bytes);
 
   const Cluster& cluster_;
   StepList& steps_;
   Statistics& statistics_;
   std::map<ArrayId, ArrayState> arrays_;
-  IdVector<WorkerId, Pool> pools_;
+  IdVector<DeviceId, Pool> pools_;
   IdVector<WorkerId, bool> is_lost_;
 };
 

@@ -5,9 +5,10 @@
 #include "base/launch.hpp"
 #include "plan/cluster.hpp"
 #include "ptx/image.hpp"
+#include "ptx/variant.hpp"
 
 /// The orders that the planner gives. Each process has host memory for the whole of every array that it
-/// knows, zero at first and backed only where it is touched.
+/// knows, zero at first and backed only where it is touched. A device goes by its place among its worker's.
 namespace outspan::step {
 
 /// Some bytes of one array.
@@ -47,19 +48,39 @@ struct Deliver {
   Bytes key;
 };
 
-/// An array's byte is at its offset plus `bias` in the pool, modulo 2^64.
+/// An array's byte is at its offset plus `bias` in the device's pool, modulo 2^64.
+struct Place {
+  std::uint32_t device = 0;
+  std::uint64_t bias = 0;
+};
 struct Upload {
   Part part;
-  std::uint64_t bias = 0;
+  Place to;
 };
 struct Download {
   Part part;
-  std::uint64_t bias = 0;
+  Place from;
 };
-/// Sets bytes of the pool.
+/// Within one pool, or from a peer's.
+struct Move {
+  Part part;
+  Place from, to;
+};
+/// Sets bytes of a pool.
 struct Clear {
+  std::uint32_t device = 0;
   std::vector<ByteRange> ranges;
   std::uint8_t value = 0;
+};
+/// Tries to give a pool this many bytes, and reports how many it has.
+struct Grow {
+  std::uint32_t device = 0;
+  std::uint64_t bytes = 0;
+};
+/// Reports the kernels of a cubin or a fatbin; see Device::inspect.
+struct Inspect {
+  std::uint32_t device = 0;
+  std::string binary, symbol;
 };
 
 /// Repeats `pattern`, which would start at `origin`.
@@ -82,10 +103,12 @@ struct Binding {
   std::optional<std::uint64_t> bias;  ///< In the pool; otherwise in host memory.
 };
 struct Run {
+  std::uint32_t device = 0;
   Launch launch;
   Piece piece;
   std::vector<Binding> sites;
   std::vector<Binding> arrays;  ///< For each of `launch.arrays`: its view, if the piece has all of it.
+  ptx::Variant variant;         ///< For a GPU.
 };
 
 /// The controller reads bytes of a loaded array from its file.
@@ -97,7 +120,7 @@ struct ReadFile {
 struct Conclude {};
 
 using Action = std::variant<Declare, Release, AddKernel, DropKernel, Expose, Fetch, Deliver, Upload, Download,
-                            Clear, Fill, Copy, Run, ReadFile, Conclude>;
+                            Move, Clear, Grow, Inspect, Fill, Copy, Run, ReadFile, Conclude>;
 
 }  // namespace outspan::step
 

@@ -88,6 +88,7 @@ Folded fold_float(const Value& value, unsigned bits, std::uint64_t a, std::uint6
 }  // namespace
 
 Folded fold(const Program& program, const Value& value, std::span<const std::uint64_t> operands) {
+  if (value.is_approximate || value.op == Op::Native) return std::nullopt;
   const auto operand = [&](std::size_t index) { return index < operands.size() ? operands[index] : 0; };
   const unsigned bits = program[value.operands[0]].bits;
   const auto result = value.op < Op::FAdd ? fold_integer(value.op, bits, operand(0), operand(1), operand(2))

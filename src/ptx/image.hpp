@@ -11,8 +11,10 @@ struct Image {
   std::string name;   ///< As the user wrote it.
   std::string entry;  ///< Its symbol in the PTX.
   std::string text;
+  bool is_binary = false;  ///< `text` is a cubin or a fatbin, which only a GPU can read.
   std::vector<bool> is_pointer;
-  std::vector<std::string> labels;  ///< For messages: "'x'" or "argument 2", for each parameter.
+  std::vector<std::string> labels;   ///< For messages: "'x'" or "argument 2", for each parameter.
+  std::vector<ParameterSlot> slots;  ///< Only for a binary.
 
   /// The same in every process, site ids included.
   Program program() const { return build_program(parse(text), entry, is_pointer); }

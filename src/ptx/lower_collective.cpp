@@ -70,7 +70,8 @@ void add_collective_instructions(Lowering::Table& table) {
   table["vote"] = vote;
   table["activemask"] = [](Lowering& l) { l.result(l.emit(Op::Ballot, 32, {l.constant(1, 1)})); };
   table["trap"] = table["brkpt"] = [](Lowering& l) { l.emit(Op::Trap, 0, {}); };
-  table["nanosleep"] = [](Lowering&) {};
+  // Its unused value keeps the block from being skipped as empty: a GPU does sleep there.
+  table["nanosleep"] = [](Lowering& l) { l.source(0).equals(0); };
 }
 
 }  // namespace outspan::ptx

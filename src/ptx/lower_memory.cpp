@@ -22,11 +22,12 @@ Space instruction_space(const Lowering& l) {
   return Space::Unknown;
 }
 
-Site site_for(Lowering& l, const Operand& address) {
+Site site_for(Lowering& l, const Operand& address, std::size_t elements = 1) {
   const auto space = instruction_space(l);
   if (l.type().bits < 8) l.unsupported();
   return {.space = space != Space::Unknown ? space : named_space(l.space_of(address)),
           .bytes = l.type().bits / 8,
+          .alignment = static_cast<std::uint32_t>(elements * l.type().bits / 8),
           .is_volatile = l.has("volatile") || l.has("relaxed") || l.has("acquire") || l.has("release") ||
                          l.has("cv") || l.has("mmio")};
 }
@@ -64,14 +65,19 @@ void store_call_parameter(Lowering& l, CallParameter& parameter, std::uint64_t o
 
 void load(Lowering& l) {
   const auto& from = l.operand(1);
-  auto site = site_for(l, from);
+  const auto targets = elements(l.operand(0));
+  auto site = site_for(l, from, targets.size());
   site.reads = true;
   const bool in_parameters = site.space == Space::Parameter;
   const auto* passed = in_parameters ? l.call_parameter(from.name) : nullptr;
   const auto start = in_parameters ? l.kernel_parameter_offset(from.name) : std::nullopt;
   const auto address = passed != nullptr || start ? Term{} : l.address(from, site.space);
-  std::uint64_t offset = 0;
-  for (const auto& target : elements(l.operand(0))) {
+  // A compiler may widen a load beyond what the source reads, and even beyond the array.
+  std::size_t first = 0, end = targets.size();
+  while (first + 1 < end && !l.is_needed(targets[end - 1])) --end;
+  while (first + 1 < end && !l.is_needed(targets[first])) ++first;
+  for (auto index = first; index < end; ++index) {
+    const auto offset = site.lead = static_cast<std::uint32_t>(index * site.bytes);
     Term value;
     if (passed != nullptr) {
       value = load_call_parameter(l, *passed, from.value + offset, site.bytes);
@@ -82,28 +88,27 @@ void load(Lowering& l) {
     } else {
       value = l.access(site, {address + offset});
     }
-    l.write(target, value, l.type().is_signed());
-    offset += site.bytes;
+    l.write(targets[index], value, l.type().is_signed());
   }
   if (l.has("acquire")) l.emit(Op::Fence, 0, {});
 }
 
 void store(Lowering& l) {
   const auto& to = l.operand(0);
-  auto site = site_for(l, to);
+  const auto sources = elements(l.operand(1));
+  auto site = site_for(l, to, sources.size());
   site.writes = true;
   auto* passed = site.space == Space::Parameter ? l.call_parameter(to.name) : nullptr;
   const auto address = passed != nullptr ? Term{} : l.address(to, site.space);
   if (l.has("release")) l.emit(Op::Fence, 0, {});
-  std::uint64_t offset = 0;
-  for (const auto& source : elements(l.operand(1))) {
+  for (const auto& source : sources) {
     const auto value = l.read(source, l.type());
     if (passed != nullptr) {
-      store_call_parameter(l, *passed, to.value + offset, value);
+      store_call_parameter(l, *passed, to.value + site.lead, value);
     } else {
-      l.access(site, {address + offset, value});
+      l.access(site, {address + site.lead, value});
     }
-    offset += site.bytes;
+    site.lead += site.bytes;
   }
 }
 

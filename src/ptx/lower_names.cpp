@@ -89,13 +89,18 @@ std::uint64_t Lowering::place_constant(const Variable& variable) {
   return offset;
 }
 
+Term Lowering::shared_address(Term offset) {
+  return adds_natives_ ? (special(Special::SharedOrigin) + offset.resized(32)).resized(64) : offset;
+}
+
 Term Lowering::variable_address(const Variable& variable) {
   auto& program = draft_.program;
+  program.alignment = std::max(program.alignment, variable.alignment);
   if (variable.space == "shared" && variable.is_extern) {
     dynamic_shared_alignment_ = std::max(dynamic_shared_alignment_, variable.alignment);
     const auto placeholder = constant(0, 64);
     dynamic_shared_addresses_.push_back(placeholder.id);
-    return placeholder;
+    return shared_address(placeholder);
   }
   if (variable.space == "shared" || variable.space == "local") {
     const bool is_shared = variable.space == "shared";
@@ -104,7 +109,8 @@ Term Lowering::variable_address(const Variable& variable) {
       entry->second = is_shared ? reserve(program.shared_bytes, variable, kMostShared, *this)
                                 : reserve(program.local_bytes, variable, kMostLocal, *this);
     }
-    return constant(entry->second, 64);
+    const auto offset = constant(entry->second, 64);
+    return is_shared ? shared_address(offset) : offset;
   }
   if (variable.space == "const" || variable.space == "global") {
     if (variable.name.starts_with("__cudart_i2opi")) two_over_pi_block_ = block_;
@@ -150,6 +156,19 @@ void Lowering::write(const Operand& operand, Term value, bool is_signed) {
   if (variable == nullptr) unsupported();
   const auto target = register_for(*variable, operand.name);
   set(target, value.resized(target.bits, is_signed));
+}
+
+bool Lowering::is_needed(const Operand& target) {
+  const auto [entry, is_new] = mentions_.try_emplace(frame_->function);
+  if (is_new) {
+    for (const auto& instruction : frame_->function->instructions) {
+      for (const auto& operand : instruction.operands) {
+        ++entry->second[operand.name];
+        for (const auto& item : operand.items) ++entry->second[item.name];
+      }
+    }
+  }
+  return target.name != "_" && entry->second.at(target.name) > 1;
 }
 
 Term Lowering::address(const Operand& operand, Space space) {

@@ -54,8 +54,12 @@ Term Term::select(Term if_true, Term if_false) const {
   return lowering->emit(Op::Select, if_true.bits(), {*this, if_true, if_false});
 }
 
-Lowering::Lowering(const Module& module, const Function& kernel)
-    : module_(module), kernel_(kernel), block_(draft_.add_block()), carry_(draft_.add_register(1)) {
+Lowering::Lowering(const Module& module, const Function& kernel, bool adds_natives)
+    : module_(module),
+      kernel_(kernel),
+      adds_natives_(adds_natives),
+      block_(draft_.add_block()),
+      carry_(draft_.add_register(1)) {
   auto& program = draft_.program;
   program.most_threads = kernel.most_threads;
   for (const auto& parameter : kernel.parameters) {
@@ -104,6 +108,7 @@ Term Lowering::emit(Op op, unsigned bits, std::initializer_list<Term> operands, 
   Value value{.op = op, .bits = bits, .immediate = immediate, .block = block_, .line = line()};
   for (const auto& operand : operands) value.operands.push_back(operand.id);
   value.may_fuse = (op == Op::FAdd || op == Op::FSub || op == Op::FMul) && immediate == 0 && !has("rn");
+  value.is_approximate = op == Op::FDiv && (has("approx") || has("full"));
   return {this, draft_.append(std::move(value))};
 }
 
@@ -150,6 +155,7 @@ void Lowering::lower_function(Frame& frame) {
     if (index == instructions.size()) break;
     frame_ = &frame;
     instruction_ = &instructions[index];
+    draft_.program.blocks[block_].forbids_unrolling |= instruction_->forbids_unrolling;
     instruction_->guard ? lower_guarded() : lower_instruction();
   }
   jump(frame.after);
@@ -180,7 +186,7 @@ void Lowering::lower_instruction() {
   } else if (opcode == "call") {
     lower_call();
   } else if (const auto handler = find_handler(*instruction_)) {
-    handler(*this);
+    adds_natives_ ? lower_with_native(handler) : handler(*this);
   } else {
     unsupported();
   }
@@ -238,13 +244,13 @@ void Lowering::lower_call() {
   block_ = frame.after;
 }
 
-Draft lower(const Module& module, const std::string& entry) {
+Draft lower(const Module& module, const std::string& entry, bool adds_natives) {
   const auto found = module.functions.find(entry);
   if (found == module.functions.end() || !found->second.is_kernel || found->second.scopes.empty()) {
     throw CompileError(
         fmt::format("'{}' is not a kernel. Name a __global__ function that has a body.", entry));
   }
-  return Lowering(module, found->second).finish();
+  return Lowering(module, found->second, adds_natives).finish();
 }
 
 }  // namespace outspan::ptx

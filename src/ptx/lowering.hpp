@@ -46,7 +46,7 @@ public:
   using Handler = void (*)(Lowering&);
   using Table = std::unordered_map<std::string_view, Handler>;
 
-  Lowering(const Module& module, const Function& kernel);
+  Lowering(const Module& module, const Function& kernel, bool adds_natives);
   Draft finish() { return std::move(draft_); }
 
   // The current instruction.
@@ -60,6 +60,8 @@ public:
   Term source(std::size_t index) { return source(index, type()); }
   void write(const Operand& operand, Term value, bool is_signed = false);
   void result(Term value, bool is_signed = false) { write(operand(0), value, is_signed); }
+  /// Whether another instruction of the function names this register.
+  bool is_needed(const Operand& target);
   /// Refuses the instruction if it has a modifier that is neither a type nor in the list.
   void allow_only(std::initializer_list<std::string_view> modifiers) const;
   [[noreturn]] void unsupported(const std::string& what = "") const;
@@ -101,6 +103,9 @@ private:
   void lower_function(Frame& frame);
   void lower_guarded();
   void lower_instruction();
+  void lower_with_native(Handler handler);
+  std::string transcribe(const Operand& operand, std::vector<Register>* targets, std::size_t first_field,
+                         std::vector<ValueId>& sources);
   void lower_call();
   void lower_indexed_branch();
   void jump(BlockId target);
@@ -114,11 +119,13 @@ private:
   Term named_value(const std::string& name);
   Term special_register(const std::string& name);
   Term variable_address(const Variable& variable);
+  Term shared_address(Term offset);
   std::uint64_t place_constant(const Variable& variable);
   void place_dynamic_shared();
 
   const Module& module_;
   const Function& kernel_;
+  bool adds_natives_;
   Draft draft_;
   Frame* frame_ = nullptr;
   const Instruction* instruction_ = nullptr;
@@ -126,6 +133,7 @@ private:
   BlockId two_over_pi_block_ = kNoBlock;
   Register carry_;
   std::map<const Variable*, std::uint64_t> offsets_;  // of shared and constant variables
+  std::map<const Function*, std::map<std::string_view, int>> mentions_;
   std::vector<ValueId> dynamic_shared_addresses_;
   std::uint64_t dynamic_shared_alignment_ = 1;
 };

@@ -37,6 +37,7 @@ struct Operand {
   std::string name;
   std::uint64_t value = 0;
   bool negated = false;
+  bool is_pair = false;  ///< A list written item|item.
   std::vector<Operand> items;
 
   /// The bits of an immediate when it is used as `type`.
@@ -49,7 +50,8 @@ struct Instruction {
   std::optional<Operand> guard;
   std::vector<Operand> operands;
   std::uint32_t scope = 0;
-  std::uint32_t line = 0;  ///< In the user's source; 0 when unknown.
+  std::uint32_t line = 0;          ///< In the user's source; 0 when unknown.
+  bool forbids_unrolling = false;  ///< It follows a `.pragma "nounroll"`.
 
   bool has(std::string_view modifier) const;
   std::string spelling() const;
@@ -68,7 +70,8 @@ struct Variable {
   std::uint64_t bytes = 0, alignment = 1;
   bool is_array = false;
   bool is_extern = false;
-  bool is_family = false;  ///< %r<9> declares %r0 to %r8.
+  bool is_pointer = false;  ///< A parameter that is declared to be one.
+  bool is_family = false;   ///< %r<9> declares %r0 to %r8.
   Bytes initial;
   std::vector<Reference> references;
 };
@@ -86,11 +89,20 @@ struct Function {
   bool is_kernel = false;
   std::vector<Variable> parameters, results;
   std::uint64_t most_threads = 0;  ///< From __launch_bounds__; 0 when there is none.
+  std::string tuning;              ///< Its directives for the assembler, as written.
   std::vector<Scope> scopes;       ///< The first is the body. Empty for a mere declaration.
   std::vector<Instruction> instructions;
 };
 
+/// Of the instruction set.
+struct Version {
+  unsigned major = 0, minor = 0;
+  auto operator<=>(const Version&) const = default;
+};
+
 struct Module {
+  Version version;
+  unsigned architecture = 0;  ///< 75 for sm_75.
   std::map<std::string, Function, std::less<>> functions;
   std::map<std::string, Variable, std::less<>> variables;
 };

@@ -1,9 +1,11 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
 #include <cctype>
 #include <charconv>
+#include <numeric>
 
 #include "base/text.hpp"
 #include "ptx/lexer.hpp"
@@ -26,6 +28,7 @@ bool starts_number(std::string_view word) {
 
 class Parser {
 public:
+  /// In PTX from elsewhere, the user's source is the first file.
   explicit Parser(std::string_view text) : lexer_(text) {
     const auto& tokens = lexer_.tokens();
     for (std::size_t i = 0; i + 2 < tokens.size(); ++i) {
@@ -46,7 +49,18 @@ public:
         is_extern = true;
         continue;
       }
-      if (word == ".version" || word == ".target" || word == ".address_size" || word == ".file") {
+      if (word == ".version") {
+        const auto text = lexer_.take();
+        const auto dot = text.find('.');
+        result.version = {static_cast<unsigned>(digits(text.substr(0, dot), 10)),
+                          static_cast<unsigned>(digits(text.substr(dot + 1), 10))};
+      } else if (word == ".target") {
+        const auto name = lexer_.take();  // sm_90a, compute_75
+        std::from_chars(name.begin() + (name.find('_') + 1), name.end(), result.architecture);
+        lexer_.skip_line();
+      } else if (word == ".address_size") {
+        if (number().value != 64) lexer_.fail("its addresses are not 64 bits wide");
+      } else if (word == ".file") {
         lexer_.skip_line();
       } else if (word == ".section") {
         skip_through("}");
@@ -132,20 +146,19 @@ private:
       result.value = offset();
     }
     if (!lexer_.accept("|")) return result;
-    return {.kind = Operand::Kind::List, .items = {result, operand(depth + 1)}};
+    return {.kind = Operand::Kind::List, .is_pair = true, .items = {result, operand(depth + 1)}};
   }
 
   /// Reads the words between the state space and the name.
   Variable attributes(std::string_view space) {
     Variable result{.space = std::string(space.substr(1))};
     std::uint64_t elements = 1, alignment = 0;
-    bool describes_pointee = false;
     while (lexer_.peek().starts_with('.')) {
       const auto word = lexer_.take().substr(1);
-      describes_pointee |= word.starts_with("ptr");
+      result.is_pointer |= word.starts_with("ptr");
       if (word.ends_with("align")) {
         const auto value = number().value;
-        if (!describes_pointee) alignment = value;
+        if (!result.is_pointer) alignment = value;
       } else if (word == "attribute") {
         skip_through(")");
       } else if (word == "v2" || word == "v4") {
@@ -239,10 +252,14 @@ private:
       if (word == ";") return result;
       if (word == "{") break;
       if (word == ".pragma") skip_through(";");
-      if (word == ".maxntid" || word == ".reqntid") {
-        result.most_threads = number().value;
-        while (lexer_.accept(",")) result.most_threads *= number().value;
-      }
+      const bool counts_threads = word == ".maxntid" || word == ".reqntid";
+      if (!counts_threads && word != ".minnctapersm" && word != ".maxnreg") continue;
+      std::vector sizes{number().value};
+      while (lexer_.accept(",")) sizes.push_back(number().value);
+      result.tuning += fmt::format("{} {}\n", word, fmt::join(sizes, ", "));
+      if (counts_threads)
+        result.most_threads =
+            std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{1}, std::multiplies());
     }
     body(result);
     return result;
@@ -276,7 +293,8 @@ private:
   }
 
   Instruction instruction(std::string_view word, std::uint32_t scope) {
-    Instruction result{.scope = scope, .line = line_};
+    Instruction result{
+        .scope = scope, .line = line_, .forbids_unrolling = std::exchange(forbids_unrolling_, false)};
     if (word == "@") {
       result.guard = operand();
       word = lexer_.take();
@@ -307,6 +325,7 @@ private:
       } else if (word == ".loc") {
         source_line();
       } else if (word == ".pragma") {
+        forbids_unrolling_ |= lexer_.peek() == "\"nounroll\"";
         skip_through(";");
       } else if (is_state_space(word)) {
         declarations(word, false, function.scopes[scope].variables);
@@ -319,8 +338,9 @@ private:
   }
 
   Lexer lexer_;
-  std::uint64_t source_file_ = 0;
+  std::uint64_t source_file_ = 1;
   std::uint32_t line_ = 0;
+  bool forbids_unrolling_ = false;
   std::map<Location, std::uint32_t> user_lines_;
 };
 

@@ -4,8 +4,9 @@
 /// The stages of build_program, in order.
 namespace outspan::ptx {
 
-/// Inlines every call and expresses each instruction in the operations of Op.
-Draft lower(const Module& module, const std::string& entry);
+/// Inlines every call and expresses each instruction in the operations of Op. With `adds_natives`, most
+/// instructions are also kept as written, and it is their results that later ones use.
+Draft lower(const Module& module, const std::string& entry, bool adds_natives = false);
 
 /// Gives the control flow the shape that Block and Loop describe, and drops unreachable blocks.
 void structure(Draft& draft);

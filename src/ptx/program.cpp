@@ -19,6 +19,12 @@ bool Program::uses(Op op) const {
   return std::ranges::any_of(values, [op](const Value& value) { return value.op == op; });
 }
 
+std::uint64_t Program::size_of(Space space, std::uint64_t dynamic_shared_bytes) const {
+  if (space == Space::Shared) return shared_bytes + dynamic_shared_bytes;
+  if (space == Space::Local) return local_bytes;
+  return space == Space::Constant ? constants.size() : parameter_bytes;
+}
+
 IdVector<ValueId, bool> Program::used_values() const {
   IdVector<ValueId, bool> used(values.size());
   for (const auto& value : values) {

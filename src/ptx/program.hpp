@@ -40,6 +40,8 @@ enum class Op : std::uint8_t {
   FAdd, FSub, FMul, FDiv, FMulAdd, FSqrt, FMin, FMax, FRoundToInteger, FResize,
   FromSigned, FromUnsigned, ToSigned, ToUnsigned, Exp2, Log2, Sin, Cos, Tanh,
   FCompare,  ///< True when the operands' relation is in the Relation set `immediate`.
+  Native,    ///< A pure instruction as it was written; `immediate` is its index in Program::natives.
+  Result,    ///< (instruction): its result number `immediate`.
   // The rest depend on where and when they run.
   Phi,         ///< One operand for each predecessor, in order.
   Load,        ///< (address); `immediate` is the SiteId, as for the next two.
@@ -49,11 +51,14 @@ enum class Op : std::uint8_t {
   Atomic,      ///< (address, value[, replacement]); gives the old value.
   Barrier, WarpBarrier, Fence, Trap,
   AssertFailed,  ///< (address of the condition's text)
+  NativeEffect,  ///< Like Native, for any other instruction.
 };
 
 enum class Special : std::uint8_t {
   ThreadX, ThreadY, ThreadZ, BlockX, BlockY, BlockZ, BlockSizeX, BlockSizeY, BlockSizeZ,
   GridSizeX, GridSizeY, GridSizeZ, Lane, DynamicSharedBytes, FirstTrip, EndTrip,
+  SharedOrigin,  ///< Zero. In a native program, the addresses of shared variables are counted from it.
+  SharedStart,   ///< Where they start on the GPU.
 };
 enum class Rounding : std::uint8_t { Nearest, Zero, Down, Up };
 enum Relation : std::uint8_t { kEqual = 1, kGreater = 2, kLess = 4, kUnordered = 8 };
@@ -86,17 +91,20 @@ struct Value {
   std::vector<ValueId> operands;
   BlockId block = kNoBlock;
   std::uint32_t line = 0;
-  bool may_fuse = false;  ///< A floating-point sum or product that names no rounding.
+  bool may_fuse = false;        ///< A floating-point sum or product that names no rounding.
+  bool is_approximate = false;  ///< Devices may differ in its last bits.
 
   SiteId site() const { return static_cast<SiteId>(immediate); }
 };
 
-/// One instruction that touches memory.
+/// One instruction that touches memory, or one element of a vector that it moves.
 struct Site {
   ValueId value = kNoValue;
   Space space = Space::Unknown;
   std::uint32_t parameter = 0;  ///< For Space::Argument.
   std::uint32_t bytes = 0;
+  /// A GPU faults unless the address is `lead` more than a multiple of `alignment`, the instruction's width.
+  std::uint32_t alignment = 1, lead = 0;
   bool reads = false, writes = false;
   bool is_volatile = false;
   bool is_library_scratch = false;  ///< Local memory that a maths function writes before it reads.
@@ -119,6 +127,7 @@ struct Block {
   LoopId loop = kNoLoop;      ///< The innermost one.
   BlockId parent = kNoBlock;  ///< The block whose scope most closely encloses this one.
   BlockId scope_end = kNoBlock;
+  bool forbids_unrolling = false;  ///< The PTX tells the assembler so.
 };
 
 /// The header's predecessors are {preheader, latch}. Each edge that leaves a loop has a block of its own,
@@ -131,8 +140,17 @@ struct Loop {
   auto blocks() const { return id_range(header, successor(latch)); }
 };
 
-struct ParameterSlot {
-  std::uint32_t offset = 0, bytes = 0;
+/// An instruction that a GPU runs as it was written.
+struct NativeInstruction {
+  std::string spelling;  ///< "ld.global.v2.f32"
+  /// A format string. Its fields are the results, and then the operands of the value; an address comes last.
+  std::string operands;
+  std::vector<unsigned> result_bits;
+  std::vector<SiteId> sites;  ///< Those of its elements, if it touches memory.
+
+  bool names(const std::string& state_space) const {
+    return spelling.find("." + state_space) != std::string::npos;
+  }
 };
 
 struct Program {
@@ -140,12 +158,14 @@ struct Program {
   IdVector<BlockId, Block> blocks;
   IdVector<LoopId, Loop> loops;  ///< Outer loops come before the loops inside them.
   IdVector<SiteId, Site> sites;
+  std::vector<NativeInstruction> natives;  ///< Only build_native_program makes any.
 
   std::vector<ParameterSlot> parameters;
   std::uint32_t parameter_bytes = 0;
   std::uint32_t shared_bytes = 0;  ///< Static; the dynamic part follows it.
   std::uint32_t local_bytes = 0;
   Bytes constants;
+  std::uint64_t alignment = 16;  ///< The strictest of any variable.
   std::uint64_t most_threads = 0;
 
   const Value& operator[](ValueId id) const { return values[id]; }
@@ -162,6 +182,8 @@ struct Program {
   /// Whether every thread that enters the block's parent goes on to the block.
   bool gathers_parent(BlockId id) const;
   bool uses(Op op) const;
+  /// Of any space but Argument and Unknown, with this much dynamic shared memory.
+  std::uint64_t size_of(Space space, std::uint64_t dynamic_shared_bytes) const;
   /// For each value, whether an operation or a branch reads it.
   IdVector<ValueId, bool> used_values() const;
   /// `roots` and all that they are computed from. The contents of memory end the search.
@@ -171,5 +193,11 @@ struct Program {
 /// Builds the kernel `entry`. `is_pointer` tells which of its parameters are arrays.
 /// Throws CompileError, naming the construct and its source line, for what Outspan cannot run.
 Program build_program(const Module& module, const std::string& entry, const std::vector<bool>& is_pointer);
+
+/// The same kernel for a GPU, which must not lose what `model`, its build_program, abstracts from: vectors,
+/// approximations, cache hints, masks and scopes. Only moves, sums and address conversions remain operations;
+/// all else is native. It has the model's blocks, loops and layout, and names the model's sites. The
+/// `immediate` of a trap or a failed assertion is its ValueId in the model.
+Program build_native_program(const Module& module, const std::string& entry, const Program& model);
 
 }  // namespace outspan::ptx

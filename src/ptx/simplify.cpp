@@ -23,7 +23,7 @@ public:
   }
 
 private:
-  using Key = std::tuple<Op, unsigned, std::uint64_t, std::vector<ValueId>, bool>;
+  using Key = std::tuple<Op, unsigned, std::uint64_t, std::vector<ValueId>, bool, bool>;
 
   ValueId current(ValueId id) {
     while (replacements_[id] != id) id = replacements_[id] = replacements_[replacements_[id]];
@@ -39,9 +39,11 @@ private:
   /// An earlier value that is computed in the same way and can stand for `id`; otherwise `id`.
   ValueId twin(ValueId id) {
     const auto& value = program_[id];
-    auto& earlier =
-        seen_.try_emplace({value.op, value.bits, value.immediate, value.operands, value.may_fuse}, id)
-            .first->second;
+    auto& earlier = seen_
+                        .try_emplace({value.op, value.bits, value.immediate, value.operands, value.may_fuse,
+                                      value.is_approximate},
+                                     id)
+                        .first->second;
     const bool is_visible =
         is_leaf(value.op) || (program_.precedes(program_[earlier].block, value.block) &&
                               !leaves_loop(earlier, value.block) && replacements_[earlier] == earlier);
@@ -67,6 +69,7 @@ private:
 
   ValueId identity(ValueId id) const {
     const auto& value = program_[id];
+    if (value.operands.empty()) return id;
     const auto left = value.operands[0];
     const auto& inner = program_[left];
     const auto right = value.operands.size() == 2 ? program_.constant(value.operands[1]) : std::nullopt;
@@ -130,7 +133,8 @@ private:
     for (const auto& block : program_.blocks) {
       if (block.condition != kNoValue) pending.push_back(block.condition);
       for (const auto id : block.body) {
-        if (has_effect(program_[id].op)) pending.push_back(id);
+        // A load stays, as a GPU may need it for an operand that means nothing here, such as a warp's mask.
+        if (has_effect(program_[id].op) || program_[id].op == Op::Load) pending.push_back(id);
       }
     }
     IdVector<ValueId, bool> live(program_.values.size());

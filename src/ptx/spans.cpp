@@ -4,12 +4,16 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "ptx/fold.hpp"
 #include "ptx/loops.hpp"
 #include "ptx/passes.hpp"
 
 namespace outspan::ptx {
 namespace {
+
+/// How many operations may lie between a loop's counters and its test.
+constexpr int kDeepestTest = 10;
 
 /// Why the effect `value` rules out running `loop` in spans; empty if it does not.
 std::string obstacle_in(const Program& program, const Value& value, const Loop& loop) {
@@ -31,22 +35,29 @@ std::string obstacle_in(const Program& program, const Value& value, const Loop& 
 }
 
 /// Whether `id` can be computed for any trip without running the trips before it.
-bool follows_from_counters(const Program& program, ValueId id, const Loop& loop, int depth = 0) {
+bool follows_from_counters(const Program& program, ValueId id, const Loop& loop, int deepest, int depth = 0) {
   const auto& value = program[id];
   if (!loop.contains(value.block) || (value.op == Op::Phi && value.block == loop.header)) return true;
-  return depth < 10 && is_pure(value.op) &&
+  const int next = value.op == Op::Result ? depth : depth + 1;
+  return depth < deepest && is_pure(value.op) &&
          std::ranges::all_of(
              value.operands,
-             [&](ValueId operand) { return follows_from_counters(program, operand, loop, depth + 1); });
+             [&](ValueId operand) { return follows_from_counters(program, operand, loop, deepest, next); });
 }
 
-std::string obstacle_to(const Program& program, const Loop& loop) {
+std::string obstacle_to_counting(const Program& program, const Loop& loop, int deepest) {
   for (const auto phi : program.blocks[loop.header].phis) {
     if (!step_of(program, phi, loop)) return "it carries a value from one trip to the next";
   }
   const auto exits = exits_of(program, loop);
   if (exits.size() != 1 || exits[0].from != loop.latch) return "it can be left in the middle of a trip";
-  if (!follows_from_counters(program, program.blocks[loop.latch].condition, loop)) return "it ends on data";
+  if (!follows_from_counters(program, program.blocks[loop.latch].condition, loop, deepest))
+    return "it ends on data";
+  return "";
+}
+
+std::string obstacle_to(const Program& program, const Loop& loop) {
+  if (auto obstacle = obstacle_to_counting(program, loop, kDeepestTest); !obstacle.empty()) return obstacle;
   for (const auto& value : program.values) {
     if (auto obstacle = obstacle_in(program, value, loop); !obstacle.empty()) return obstacle;
   }
@@ -111,8 +122,9 @@ private:
     if (!loop_.contains(value.block)) return id;
     auto& known = copies_[{id, trip}];
     if (known) return *known;
-    auto result = value.operands[0];
+    auto result = kNoValue;
     if (value.op == Op::Phi) {
+      result = value.operands[0];
       for (const auto& term : step_of(program_, id, loop_).value_or(std::vector<StepTerm>{})) {
         const auto total =
             ahead(Op::Mul, value.bits,
@@ -150,12 +162,20 @@ SpanLoop find_span_loop(const Program& program) {
   return result;
 }
 
-Program with_spans(Program program) {
-  if (const auto loop = find_span_loop(program).loop; loop != kNoLoop) {
-    const SpanRewrite rewrite(program, program.loops[loop]);
-    simplify(program);
-  }
+Program with_spans(Program program, LoopId loop) {
+  if (loop == kNoLoop) return program;
+  // A native program folds less than its model, so its test may be deeper.
+  if (const auto obstacle = obstacle_to_counting(program, program.loops[loop], 2 * kDeepestTest);
+      !obstacle.empty())
+    throw InternalError(fmt::format("A loop was cut although {}. Please report it.", obstacle));
+  const SpanRewrite rewrite(program, program.loops[loop]);
+  simplify(program);
   return program;
+}
+
+Program with_spans(Program program) {
+  const auto loop = find_span_loop(program).loop;
+  return with_spans(std::move(program), loop);
 }
 
 }  // namespace outspan::ptx

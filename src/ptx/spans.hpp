@@ -17,5 +17,7 @@ SpanLoop find_span_loop(const Program& program);
 /// The program that runs only the trips [Special::FirstTrip, Special::EndTrip) of its span loop, if it
 /// has one. Sites keep their ids.
 Program with_spans(Program program);
+/// The same for a native program, given its model's loop.
+Program with_spans(Program program, LoopId loop);
 
 }  // namespace outspan::ptx

@@ -35,9 +35,6 @@ struct Transfer {
 /// One-sided transfers, in which the target's own threads take no part. Safe to use from any thread.
 class Transport {
 public:
-  /// Called once, from the transport's thread, when the bytes have arrived or never will.
-  using Completion = std::function<void(std::optional<Failure>)>;
-
   Transport() = default;
   Transport(const Transport&) = delete;
   Transport& operator=(const Transport&) = delete;
@@ -45,6 +42,7 @@ public:
   virtual ~Transport() = default;
 
   virtual std::unique_ptr<Window> expose(std::span<std::byte> memory) = 0;
+  /// `completion` is called once, from the transport's thread, when the bytes have arrived or never will.
   virtual void start(Transfer transfer, Completion completion) = 0;
   /// Fails all transfers with this peer, present and future.
   virtual void lose(WorkerId peer) = 0;

@@ -7,7 +7,7 @@
 namespace outspan::window {
 
 struct UcxLibrary {
-  SharedLibrary library{{OUTSPAN_UCX_LIBRARY, "libucp.so.0"}};
+  SharedLibrary library{{installation_root() / "lib" / "libucp.so.0", OUTSPAN_UCX_LIBRARY, "libucp.so.0"}};
   OUTSPAN_IMPORT(ucs_status_string);
   OUTSPAN_IMPORT(ucp_get_version_string);
   OUTSPAN_IMPORT(ucp_config_read);

@@ -73,7 +73,7 @@ void UcxPeer::prepare(Job& job) {
   if (fault_ == UCS_OK) fault_ = ucx().ucp_ep_rkey_unpack(endpoint_, key.access_key.data(), &job.access);
 }
 
-void UcxPeer::start(Transfer transfer, Transport::Completion completion) {
+void UcxPeer::start(Transfer transfer, Completion completion) {
   Job job{std::move(transfer), std::move(completion)};
   try {
     prepare(job);

@@ -23,7 +23,7 @@ public:
   UcxPeer& operator=(const UcxPeer&) = delete;
   ~UcxPeer() { disconnect(); }
 
-  void start(Transfer transfer, Transport::Completion completion);
+  void start(Transfer transfer, Completion completion);
   /// Collects finished operations and issues new ones. Returns whether anything happened.
   bool advance();
   void lose() { fault_ = UCS_ERR_CONNECTION_RESET; }
@@ -32,7 +32,7 @@ public:
 private:
   struct Job {
     Transfer transfer;  // with the ranges that are left
-    Transport::Completion completion;
+    Completion completion;
     std::uint64_t remote_start = 0;
     ucp_rkey_h access = nullptr;
     std::deque<void*> requests;

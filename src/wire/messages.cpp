@@ -23,11 +23,17 @@ OUTSPAN_MEMBERS(Extent, begin, end)
 OUTSPAN_MEMBERS(Piece, axes)
 OUTSPAN_MEMBERS(ArrayArgument, parameter, array, base, view)
 OUTSPAN_MEMBERS(Launch, kernel, grid, block, dynamic_shared_bytes, parameters, arrays)
+OUTSPAN_MEMBERS(ParameterSlot, offset, bytes)
+OUTSPAN_MEMBERS(BinaryEntry, symbol, parameters)
+OUTSPAN_MEMBERS(DeviceInfo, name, capacity, pool_bytes, is_capped, architecture, most_shared_bytes,
+                resident_threads, peers)
 OUTSPAN_MEMBERS(Step, id, executor, after, action)
 
 namespace ptx {
-OUTSPAN_MEMBERS(Image, name, entry, text, is_pointer, labels)
-}
+OUTSPAN_MEMBERS(Image, name, entry, text, is_binary, is_pointer, labels, slots)
+OUTSPAN_MEMBERS(Variant::Access, checks_bounds, checks_alignment, slice)
+OUTSPAN_MEMBERS(Variant, sites, has_spans)
+}  // namespace ptx
 
 namespace step {
 OUTSPAN_MEMBERS(Part, array, ranges)
@@ -38,13 +44,17 @@ OUTSPAN_MEMBERS(DropKernel, kernel)
 OUTSPAN_MEMBERS(Expose, array)
 OUTSPAN_MEMBERS(Fetch, part, source, key)
 OUTSPAN_MEMBERS(Deliver, part, key)
-OUTSPAN_MEMBERS(Upload, part, bias)
-OUTSPAN_MEMBERS(Download, part, bias)
-OUTSPAN_MEMBERS(Clear, ranges, byte)
+OUTSPAN_MEMBERS(Place, device, bias)
+OUTSPAN_MEMBERS(Upload, part, to)
+OUTSPAN_MEMBERS(Download, part, from)
+OUTSPAN_MEMBERS(Move, part, from, to)
+OUTSPAN_MEMBERS(Clear, device, ranges, byte)
+OUTSPAN_MEMBERS(Grow, device, bytes)
+OUTSPAN_MEMBERS(Inspect, device, binary, symbol)
 OUTSPAN_MEMBERS(Fill, part, origin, pattern)
 OUTSPAN_MEMBERS(Copy, source, target, shift)
 OUTSPAN_MEMBERS(Binding, array, range, bias)
-OUTSPAN_MEMBERS(Run, launch, piece, sites, arrays)
+OUTSPAN_MEMBERS(Run, device, launch, piece, sites, arrays, variant)
 OUTSPAN_MEMBERS(ReadFile, part)
 template <class Archive>
 void serialize(Archive& /*archive*/, Conclude& /*value*/) {}
@@ -52,11 +62,11 @@ void serialize(Archive& /*archive*/, Conclude& /*value*/) {}
 
 namespace wire {
 
-OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads)
-OUTSPAN_MEMBERS(Hello, limits, shares_memory, names)
-OUTSPAN_MEMBERS(Welcome, refusal, pid, device, limits)
+OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads, device)
+OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings)
+OUTSPAN_MEMBERS(Welcome, refusal, pid, devices, notice, limits)
 OUTSPAN_MEMBERS(PeerLost, worker)
-OUTSPAN_MEMBERS(Report, step, failure, key)
+OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, collapse)
 
 namespace {
 

@@ -9,6 +9,7 @@ namespace outspan::wire {
 struct WorkerLimits {
   std::uint64_t device_bytes = kUnlimited, host_bytes = kUnlimited;
   std::uint32_t threads = 0;  ///< 0 for all the cores that it may use.
+  DeviceKind device = DeviceKind::Auto;
 };
 
 /// The controller's first message.
@@ -16,13 +17,16 @@ struct Hello {
   WorkerLimits limits;
   bool shares_memory = false;      ///< See Cluster::shares_memory.
   std::vector<std::string> names;  ///< Of all workers.
+  /// Local workers divide their machine's GPUs: this is number `rank` of `siblings`.
+  std::uint32_t rank = 0, siblings = 1;
 };
 
 /// The worker's answer.
 struct Welcome {
   std::optional<Failure> refusal;
   std::int64_t pid = 0;
-  std::string device;
+  std::vector<DeviceInfo> devices;
+  std::string notice;   ///< What the user should hear of the choice of devices, if anything.
   WorkerLimits limits;  ///< Those in force.
 };
 
@@ -38,7 +42,11 @@ using Order = std::variant<Step, PeerLost>;
 struct Report {
   StepId step{};
   std::optional<Failure> failure;
-  Bytes key;  ///< For step::Expose.
+  Bytes key;                         ///< For step::Expose.
+  std::uint64_t pool_bytes = 0;      ///< For step::Grow.
+  std::vector<BinaryEntry> entries;  ///< For step::Inspect.
+  /// If it is not empty, this is about no step: the worker cannot go on, for this reason.
+  std::string collapse;
 };
 
 /// For Hello, Welcome, Order and Report.

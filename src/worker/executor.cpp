@@ -19,14 +19,11 @@ Executor::Executor(wire::Hello settings, Attachment attachment, Reporter report)
       attachment_(std::move(attachment)),
       report_(std::move(report)),
       transport_(settings_.shares_memory ? nullptr : window::open_ucx(attachment_.interface)),
-      device_(device::open_cpu_device(settings_.limits.threads)),
-      host_threads_(std::min(settings_.limits.threads, kMostHostThreads)) {
-  if (settings_.limits.device_bytes != kUnlimited)
-    pool_ = device_->reserve_pool(settings_.limits.device_bytes);
-}
+      devices_(open_devices(settings_, [this](const std::string& reason) { report_({.collapse = reason}); })),
+      host_threads_(std::min(settings_.limits.threads, kMostHostThreads)) {}
 
 void Executor::accept(const Step& step) {
-  Task task;
+  Task task{step.id};
   auto done = std::make_shared<Event>();
   {
     const std::scoped_lock lock(mutex_);
@@ -36,8 +33,9 @@ void Executor::accept(const Step& step) {
     }
     unfinished_.emplace(step.id, done);
   }
-  task.finish = [this, id = step.id, done](std::optional<Failure> failure, Bytes key) {
-    report_({id, std::move(failure), std::move(key)});
+  task.report = [this, id = step.id, done](wire::Report report) {
+    report.step = id;
+    report_(report);
     done->signal();
     const std::scoped_lock lock(mutex_);
     unfinished_.erase(id);
@@ -76,7 +74,7 @@ Executor::Task Executor::after_preparing(const std::vector<step::Part>& parts, T
     const auto done = std::make_shared<Event>();
     // An earlier step may be at it already, so this waits its turn.
     on_host(cold.ranges(), [pages](ByteRange range) { pages->prepare(range); },
-            {task.after, [done](const auto&, const auto&) { done->signal(); }});
+            {task.id, task.after, [done](const auto&) { done->signal(); }});
     task.after = {done};
   }
   return task;
@@ -84,27 +82,27 @@ Executor::Task Executor::after_preparing(const std::vector<step::Part>& parts, T
 
 /// Runs `work` on a host thread after the task's prerequisites, and finishes the task with its outcome.
 void Executor::finish_in_turn(const Task& task, const std::function<std::optional<Failure>()>& work) {
-  after_all(task.after, [this, work, finish = task.finish] {
-    host_threads_.submit([work, finish] { finish(work(), {}); });
+  after_all(task.after, [this, work, report = task.report] {
+    host_threads_.submit([work, report] { report({.failure = work()}); });
   });
 }
 
-void Executor::on_device(std::vector<device::Command> commands, const Task& task) {
-  for (auto after = task.after; auto& command : commands) {
-    // Only a run can fail, and it comes alone.
-    const bool is_last = &command == &commands.back();
-    after = {device_->enqueue(std::move(command), after, [is_last, finish = task.finish](auto failure) {
-      if (is_last) finish(std::move(failure), {});
-    })};
-  }
+void Executor::on_device(std::uint32_t index, device::Command command, const Task& task) {
+  auto done = device(index).enqueue(std::move(command), task.after, [report = task.report](auto failure) {
+    report({.failure = std::move(failure)});
+  });
+  // Later steps get the device's own event, for which a GPU can wait without the host.
+  const std::scoped_lock lock(mutex_);
+  if (const auto entry = unfinished_.find(task.id); entry != unfinished_.end())
+    entry->second = std::move(done);
 }
 
 void Executor::on_host(const std::vector<ByteRange>& ranges, std::function<void(ByteRange)> work,
                        const Task& task) {
-  after_all(task.after, [this, chunks = in_chunks(ranges), work = std::move(work), finish = task.finish] {
+  after_all(task.after, [this, chunks = in_chunks(ranges), work = std::move(work), report = task.report] {
     host_threads_.submit(
         chunks.size(), [chunks, work](std::uint64_t index) { work(chunks[index]); },
-        [finish] { finish({}, {}); });
+        [report] { report({}); });
   });
 }
 
@@ -127,8 +125,8 @@ void Executor::transfer(Direction direction, WorkerId peer, const step::Part& pa
   const auto name = peer == kController ? "the controller" : "worker " + settings_.names.at(raw(peer));
   after_all(task.after,
             [this, order = window::Transfer{direction, peer, name, key, host.own.data(), part.ranges},
-             finish = task.finish] {
-              transport_->start(order, [finish](auto failure) { finish(std::move(failure), {}); });
+             report = task.report] {
+              transport_->start(order, [report](auto failure) { report({.failure = std::move(failure)}); });
             });
 }
 
@@ -142,32 +140,34 @@ void Executor::run(const step::Declare& order, const Task& task) {
   } catch (...) {
     host.failure = current_failure();
   }
-  task.finish(host.failure, {});
+  task.finish(host.failure);
 }
 
 void Executor::run(const step::Release& order, const Task& task) {
-  finish_in_turn(task, [host = std::move(arrays_.at(order.array))] {
+  const auto release = [this, host = std::move(arrays_.at(order.array)), report = task.report] {
+    for (const auto& device : devices_.all) device->forget_memory(host->memory());
     host->window.reset();
     *host = {};
-    return std::nullopt;
-  });
+    report({});
+  };
+  after_all(task.after, [this, release] { slow_calls_.submit(release); });
   arrays_.erase(order.array);
 }
 
 void Executor::run(const step::AddKernel& order, const Task& task) {
-  device_->add_kernel(order.kernel, order.image);
-  task.succeed();
+  for (const auto& device : devices_.all) device->add_kernel(order.kernel, order.image);
+  task.finish();
 }
 
 void Executor::run(const step::DropKernel& order, const Task& task) {
-  device_->forget_kernel(order.kernel);
-  task.succeed();
+  for (const auto& device : devices_.all) device->forget_kernel(order.kernel);
+  task.finish();
 }
 
 void Executor::run(const step::Expose& order, const Task& task) {
   auto& host = array(order.array);
-  host.window = transport_->expose({host.own.data(), host.own.size()});
-  task.finish({}, host.window->key());
+  host.window = transport_->expose(host.memory());
+  task.report({.key = host.window->key()});
 }
 
 void Executor::run(const step::Fetch& order, const Task& task) {
@@ -178,30 +178,52 @@ void Executor::run(const step::Deliver& order, const Task& task) {
   transfer(Direction::Put, kController, order.part, order.key, task);
 }
 
+std::byte* Executor::in_pool(step::Place place, ByteRange range) const {
+  return device(place.device).pool() + (range.begin + place.bias);
+}
+
 void Executor::run(const step::Upload& order, const Task& task) {
-  std::vector<device::Command> copies;
-  for (const auto range : order.part.ranges) {
-    copies.emplace_back(device::Copy{device::Copy::Direction::ToDevice, pool_ + (range.begin + order.bias),
-                                     array(order.part.array).own.data() + range.begin, range.size()});
-  }
-  on_device(std::move(copies), task);
+  device::Copy copy{device::Copy::Direction::ToDevice, {}, array(order.part.array).memory()};
+  for (const auto range : order.part.ranges)
+    copy.segments.push_back({in_pool(order.to, range), &copy.host[range.begin], range.size()});
+  on_device(order.to.device, std::move(copy), task);
 }
 
 void Executor::run(const step::Download& order, const Task& task) {
-  std::vector<device::Command> copies;
-  for (const auto range : order.part.ranges) {
-    copies.emplace_back(device::Copy{device::Copy::Direction::FromDevice,
-                                     array(order.part.array).own.data() + range.begin,
-                                     pool_ + (range.begin + order.bias), range.size()});
-  }
-  on_device(std::move(copies), after_preparing({order.part}, task));
+  device::Copy copy{device::Copy::Direction::FromDevice, {}, array(order.part.array).memory()};
+  for (const auto range : order.part.ranges)
+    copy.segments.push_back({&copy.host[range.begin], in_pool(order.from, range), range.size()});
+  on_device(order.from.device, std::move(copy), after_preparing({order.part}, task));
+}
+
+void Executor::run(const step::Move& order, const Task& task) {
+  device::Copy copy{.direction = device::Copy::Direction::BetweenPools, .source = &device(order.from.device)};
+  for (const auto range : order.part.ranges)
+    copy.segments.push_back({in_pool(order.to, range), in_pool(order.from, range), range.size()});
+  on_device(order.to.device, std::move(copy), task);
 }
 
 void Executor::run(const step::Clear& order, const Task& task) {
-  std::vector<device::Command> clears;
+  device::Clear clear{.value = order.value};
   for (const auto range : order.ranges)
-    clears.emplace_back(device::Clear{pool_ + range.begin, range.size(), order.value});
-  on_device(std::move(clears), task);
+    clear.targets.emplace_back(in_pool({order.device}, range), range.size());
+  on_device(order.device, std::move(clear), task);
+}
+
+void Executor::run(const step::Grow& order, const Task& task) {
+  host_threads_.submit([this, order, report = task.report] {
+    report({.pool_bytes = device(order.device).grow_pool(order.bytes)});
+  });
+}
+
+void Executor::run(const step::Inspect& order, const Task& task) {
+  slow_calls_.submit([this, order, task] {
+    try {
+      task.report({.entries = device(order.device).inspect(order.binary, order.symbol)});
+    } catch (...) {
+      task.finish(current_failure());
+    }
+  });
 }
 
 void Executor::run(const step::Fill& order, const Task& task) {
@@ -221,11 +243,12 @@ void Executor::run(const step::Copy& order, const Task& task) {
   on_host(order.source.ranges, copy, task);
 }
 
-device::Mapping Executor::mapping(const step::Binding& binding, const Launch& launch) {
+device::Mapping Executor::mapping(const step::Binding& binding, const step::Run& order) {
   const auto& [id, range, bias] = binding;
   if (range.empty()) return {};
-  const auto logical = std::ranges::find(launch.arrays, id, &ArrayArgument::array)->base + range.begin;
-  return {logical, range.size(), bias ? pool_ + (range.begin + *bias) : array(id).own.data() + range.begin};
+  const auto logical = std::ranges::find(order.launch.arrays, id, &ArrayArgument::array)->base + range.begin;
+  return {logical, range.size(),
+          bias ? in_pool({order.device, *bias}, range) : array(id).own.data() + range.begin};
 }
 
 void Executor::run(const step::Conclude& /*order*/, const Task& task) {
@@ -233,11 +256,14 @@ void Executor::run(const step::Conclude& /*order*/, const Task& task) {
 }
 
 void Executor::run(const step::Run& order, const Task& task) {
-  device::Run run{order.launch, order.piece};
-  for (const auto& site : order.sites) run.sites.push_back(mapping(site, order.launch));
-  for (const auto& view : order.arrays) run.arrays.push_back(mapping(view, order.launch));
-  std::vector<device::Command> commands;
-  commands.emplace_back(std::move(run));
+  device::Run run{.launch = order.launch, .piece = order.piece, .variant = order.variant};
+  const auto bind = [&](const step::Binding& binding) {
+    if (!binding.bias && !binding.range.empty() && device(order.device).info().is_gpu())
+      run.on_host.emplace_back(array(binding.array).memory(), binding.range);
+    return mapping(binding, order);
+  };
+  std::ranges::transform(order.sites, std::back_inserter(run.sites), bind);
+  std::ranges::transform(order.arrays, std::back_inserter(run.arrays), bind);
   std::vector<step::Part> in_host_memory;
   for (const auto& [id, range, bias] : order.sites) {
     // A few threads in a vast range are more likely to pick at it than to use it all.
@@ -245,7 +271,7 @@ void Executor::run(const step::Run& order, const Task& task) {
     if (!bias && range.size() >= kHugePageBytes && share < kHugePageBytes)
       in_host_memory.push_back({id, {range}});
   }
-  on_device(std::move(commands), after_preparing(in_host_memory, task));
+  on_device(order.device, std::move(run), after_preparing(in_host_memory, task));
 }
 
 }  // namespace outspan::worker

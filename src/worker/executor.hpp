@@ -3,10 +3,10 @@
 #include <unordered_map>
 
 #include "base/thread_pool.hpp"
-#include "device/device.hpp"
 #include "window/shared_memory.hpp"
 #include "window/transport.hpp"
 #include "wire/messages.hpp"
+#include "worker/devices.hpp"
 
 namespace outspan::worker {
 
@@ -20,13 +20,13 @@ struct Attachment {
 /// ends, as nothing else stops a kernel that never returns.
 class Executor {
 public:
-  /// Called from any thread, once for each step.
+  /// Called from any thread, once for each step, and when a GPU is lost.
   using Reporter = std::function<void(const wire::Report&)>;
 
-  /// Throws if the device or the transport is not to be had.
+  /// Throws if the devices or the transport are not to be had.
   Executor(wire::Hello settings, Attachment attachment, Reporter report);
 
-  std::string device_name() const { return device_->name(); }
+  const Devices& devices() const { return devices_; }
   void accept(const Step& step);
   void lose(WorkerId peer);
 
@@ -37,12 +37,15 @@ private:
     Pages controllers;  // mapped on first use
     std::unique_ptr<window::Window> window;
     std::optional<Failure> failure;
+
+    device::HostMemory memory() const { return {own.data(), own.size()}; }
   };
   /// A step that has been accepted.
   struct Task {
+    StepId id{};
     std::vector<EventPtr> after;
-    std::function<void(std::optional<Failure>, Bytes key)> finish;
-    void succeed() const { finish({}, {}); }
+    std::function<void(wire::Report)> report;  ///< Fills in the id, and ends the step.
+    void finish(std::optional<Failure> failure = {}) const { report({.failure = std::move(failure)}); }
   };
 
   void run(const step::Declare& order, const Task& task);
@@ -54,7 +57,10 @@ private:
   void run(const step::Deliver& order, const Task& task);
   void run(const step::Upload& order, const Task& task);
   void run(const step::Download& order, const Task& task);
+  void run(const step::Move& order, const Task& task);
   void run(const step::Clear& order, const Task& task);
+  void run(const step::Grow& order, const Task& task);
+  void run(const step::Inspect& order, const Task& task);
   void run(const step::Fill& order, const Task& task);
   void run(const step::Copy& order, const Task& task);
   void run(const step::Run& order, const Task& task);
@@ -62,10 +68,12 @@ private:
   void run(const step::Conclude& order, const Task& task);
 
   HostArray& array(ArrayId id);
-  device::Mapping mapping(const step::Binding& binding, const Launch& launch);
+  device::Device& device(std::uint32_t index) const { return *devices_.all.at(index); }
+  std::byte* in_pool(step::Place place, ByteRange range) const;
+  device::Mapping mapping(const step::Binding& binding, const step::Run& order);
   Task after_preparing(const std::vector<step::Part>& parts, Task task);
   void finish_in_turn(const Task& task, const std::function<std::optional<Failure>()>& work);
-  void on_device(std::vector<device::Command> commands, const Task& task);
+  void on_device(std::uint32_t index, device::Command command, const Task& task);
   void on_host(const std::vector<ByteRange>& ranges, std::function<void(ByteRange)> work, const Task& task);
   void transfer(window::Transfer::Direction direction, WorkerId peer, const step::Part& part,
                 const Bytes& key, const Task& task);
@@ -74,12 +82,12 @@ private:
   Attachment attachment_;
   Reporter report_;
   std::unique_ptr<window::Transport> transport_;
-  std::unique_ptr<device::Device> device_;
-  std::byte* pool_ = nullptr;
+  Devices devices_;
   std::map<ArrayId, std::shared_ptr<HostArray>> arrays_;
   std::mutex mutex_;
   std::unordered_map<StepId, EventPtr> unfinished_;
   ThreadPool host_threads_;
+  ThreadPool slow_calls_{1};  // For those that a driver may keep waiting until a kernel ends.
 };
 
 }  // namespace outspan::worker

@@ -13,7 +13,8 @@ using namespace std::chrono_literals;
 
 wire::WorkerLimits in_force(const wire::WorkerLimits& asked, const wire::WorkerLimits& own) {
   wire::WorkerLimits limits{std::min(asked.device_bytes, own.device_bytes),
-                            std::min(asked.host_bytes, own.host_bytes), asked.threads};
+                            std::min(asked.host_bytes, own.host_bytes), asked.threads,
+                            asked.device == DeviceKind::Auto ? own.device : asked.device};
   if (limits.threads == 0 || (own.threads != 0 && own.threads < limits.threads)) limits.threads = own.threads;
   if (limits.threads == 0) limits.threads = usable_cores();
   if (limits.host_bytes == kUnlimited) limits.host_bytes = default_host_bytes();
@@ -44,10 +45,14 @@ void serve_context(wire::Channel& channel, Attachment attachment, const wire::Wo
     auto hello = wire::decode<wire::Hello>(channel.receive(wire::Clock::now() + 60s));
     wire::Welcome welcome{.pid = getpid(), .limits = hello.limits = in_force(hello.limits, limits)};
     try {
+      if (limits.device != DeviceKind::Auto && limits.device != hello.limits.device)
+        throw ArgumentError(
+            "It was started with another --device. Leave `device` out, or start it without that flag.");
       executor.emplace(std::move(hello), std::move(attachment), [&](const wire::Report& report) {
         if (channel.send(wire::encode(report))) doorbell.ring();
       });
-      welcome.device = executor->device_name();
+      for (const auto& device : executor->devices().all) welcome.devices.push_back(device->info());
+      welcome.notice = executor->devices().notice;
     } catch (const Error& error) {
       welcome.refusal = {error.kind(), error.what()};
     } catch (const std::exception& error) {

@@ -15,14 +15,14 @@ TEST(CpuDevice, EventsOrderCommands) {
   constexpr std::uint64_t kBytes = (3 << 20) + 5;
   Bytes host(kBytes);
   std::promise<void> done;
-  const auto device = device::open_cpu_device(3);
-  auto* pool = device->reserve_pool(kBytes);
+  const auto device = device::open_cpu_device(3, kBytes);
+  auto* pool = device->pool();
   const auto gate = std::make_shared<Event>();
   auto last = gate;
   for (std::uint8_t value = 1; value <= 9; ++value)
-    last = device->enqueue(device::Clear{pool, kBytes, value}, {last}, [](const auto&) {});
-  device->enqueue(device::Copy{device::Copy::Direction::FromDevice, reinterpret_cast<std::byte*>(host.data()),
-                               pool, kBytes},
+    last = device->enqueue(device::Clear{{{pool, kBytes}}, value}, {last}, [](const auto&) {});
+  device->enqueue(device::Copy{device::Copy::Direction::FromDevice,
+                               {{reinterpret_cast<std::byte*>(host.data()), pool, kBytes}}},
                   {last}, [&](const auto&) { done.set_value(); });
   EXPECT_EQ(pool[0], std::byte{0});
   gate->signal();

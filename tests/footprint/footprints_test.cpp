@@ -62,7 +62,8 @@ TEST(Footprint, ObstacleNamesArgumentLineAndCause) {
 TEST(Footprint, OnlyScalarsThatSteerKeyACut) {
   const auto kernel =
       compile("__global__ void k(int* x, int value, int n) { if (threadIdx.x < n) x[0] = value; }");
-  EXPECT_THAT(steering_parameters(kernel.program).ranges(), ElementsAre(ByteRange{0, 8}, ByteRange{12, 16}));
+  EXPECT_THAT(steering_parameters(kernel.program, false).ranges(),
+              ElementsAre(ByteRange{0, 8}, ByteRange{12, 16}));
 }
 
 }  // namespace

@@ -18,7 +18,11 @@ constexpr std::uint64_t kBytes = 64 << 10;
 class PretendCluster {
 public:
   PretendCluster(std::size_t workers, std::uint64_t device_bytes, std::uint64_t host_bytes = kUnlimited)
-      : planner({IdVector<WorkerId, WorkerInfo>(workers, {"pretend", device_bytes, host_bytes})}) {
+      : PretendCluster(workers, {DeviceInfo{"CPU", device_bytes, device_bytes, true}}, host_bytes) {}
+
+  PretendCluster(std::size_t workers, const std::vector<DeviceInfo>& devices,
+                 std::uint64_t host_bytes = kUnlimited)
+      : planner(cluster_of(workers, devices, host_bytes)) {
     planner.add_kernel({}, std::make_shared<ptx::Image>(kernel().image));
     for (const auto array : {kA, kB}) planner.add_array(array, kBytes, base_of(array), false);
   }
@@ -26,14 +30,23 @@ public:
   Steps stencil(ArrayId out, ArrayId in) {
     const auto launch = make_launch(kernel(), {kBytes / 256, 1, 1}, {64, 1, 1},
                                     {Span{out, kBytes}, Span{in, kBytes}, std::int64_t{kBytes / 4}});
+    const auto limits = planner.limits();
     return planner
-        .launch(launch, cut_launch({kernel().program, launch, kernel().image.labels}, planner.limits()))
+        .launch(launch,
+                cut_launch({kernel().program, launch, kernel().image.labels, limits.has_gpu()}, limits))
         .steps;
   }
 
   Planner planner;
 
 private:
+  static Cluster cluster_of(std::size_t workers, const std::vector<DeviceInfo>& devices,
+                            std::uint64_t host_bytes) {
+    Cluster cluster;
+    for (std::size_t i = 0; i < workers; ++i) cluster.add_worker({"pretend", host_bytes}, devices);
+    return cluster;
+  }
+
   static const CompiledKernel& kernel() {
     static const auto compiled = compile(R"(__global__ void k(int* out, const int* in, int n) {
       int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -41,6 +54,10 @@ private:
     return compiled;
   }
 };
+
+DeviceInfo gpu(std::uint64_t capacity, std::uint64_t pool_bytes, std::vector<std::uint32_t> peers = {}) {
+  return {"GPU", capacity, pool_bytes, false, 90, kMostSharedBytes, 1024, std::move(peers)};
+}
 
 template <class Order>
 std::vector<ByteRange> ranges_of(const Steps& steps, WorkerId executor) {
@@ -107,6 +124,52 @@ TEST(Plan, LostWorkerTakesItsOwnBytesAndGetsNoMoreSteps) {
   ASSERT_EQ(lost.size(), 1);
   EXPECT_THAT(lost.at(kB).ranges(), ElementsAre(ByteRange{kBytes / 2, kBytes}));
   for (const auto& step : cluster.stencil(kB, kA)) EXPECT_NE(step.executor, WorkerId{1});
+}
+
+TEST(Plan, PeersCopyOnlyTheHaloAndNothingGoesThroughTheHost) {
+  PretendCluster cluster(
+      1, {gpu(kBytes * 7 / 4, kBytes * 7 / 4, {1}), gpu(kBytes * 7 / 4, kBytes * 7 / 4, {0})});
+  for (int i = 0; i < 2; ++i) cluster.stencil(kB, kA), cluster.stencil(kA, kB);
+  const auto before = cluster.planner.statistics();
+  const auto steps = cluster.stencil(kB, kA);
+  EXPECT_THAT(ranges_of<step::Move>(steps, WorkerId{0}),
+              ElementsAre(ByteRange{kBytes / 2 - 4, kBytes / 2 + 4}));
+  EXPECT_EQ(cluster.planner.statistics().bytes_to_device, before.bytes_to_device);
+  EXPECT_EQ(cluster.planner.statistics().bytes_from_device, before.bytes_from_device);
+}
+
+TEST(Plan, ALaunchThatFitsOneGpuRunsWholeWhereItsDataIs) {
+  PretendCluster cluster(1, {gpu(2 * kBytes, 2 * kBytes), gpu(2 * kBytes, 2 * kBytes)});
+  for (int i = 0; i < 3; ++i) cluster.stencil(kB, kA), cluster.stencil(kA, kB);
+  EXPECT_EQ(cluster.planner.statistics().devices.front().pieces, 6);
+  EXPECT_EQ(cluster.planner.statistics().pieces, 6);
+}
+
+TEST(Plan, APoolGrowsBeforeAnyStepUsesItAndShrinksIfItCannot) {
+  for (const auto granted : {4 * kBytes, kBytes / 2}) {
+    PretendCluster cluster(1, {gpu(100 * kBytes, kBytes / 4)});
+    try {
+      cluster.stencil(kB, kA);
+      FAIL() << "The launch was planned in memory that the pool does not have.";
+    } catch (const NeedsRoom& need) {
+      EXPECT_EQ(need.bytes, 2 * kBytes);
+      const auto request = cluster.planner.grow(need).steps.front();
+      EXPECT_EQ(request.id, StepId{0});
+      cluster.planner.grown(request.id, granted);
+    }
+    cluster.stencil(kB, kA);
+    const bool was_enough = granted >= 2 * kBytes;
+    EXPECT_EQ(cluster.planner.limits().device_bytes, was_enough ? 100 * kBytes : granted);
+    EXPECT_EQ(cluster.planner.statistics().pieces == 1, was_enough);
+    EXPECT_LE(cluster.planner.statistics().devices.front().peak_bytes, granted);
+    EXPECT_NE(cluster.planner.restore_capacities(), was_enough);
+  }
+}
+
+TEST(Plan, AGpuThatIsNearlyFullDoesNotMakeItsNeighboursPiecesSmall) {
+  const PretendCluster cluster(1, {gpu(1024, 1024), gpu(kBytes, kBytes), gpu(kBytes / 2, kBytes / 2)});
+  EXPECT_EQ(cluster.planner.limits().devices, 2);
+  EXPECT_EQ(cluster.planner.limits().device_bytes, kBytes / 2);
 }
 
 TEST(Plan, PrerequisitesPointBackAndPiecesStayInsideThePool) {

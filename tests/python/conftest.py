@@ -2,16 +2,20 @@ import os
 import subprocess
 
 import pytest
+from kernels import DEVICE, ON_GPU
 
 import outspan
+
+collect_ignore = [] if ON_GPU else ["gpu", "stand_in"]
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_settings(tmp_path_factory):
     """No test sees the user's options or token, and every pool is poisoned."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("OUTSPAN_")]:
+        for name in [name for name in os.environ if name.startswith("OUTSPAN_") and name != "OUTSPAN_NVRTC"]:
             patch.delenv(name)
+        patch.setenv("OUTSPAN_DEVICE", DEVICE)
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         patch.setenv("OUTSPAN_POISON", "1")
         yield

@@ -1,7 +1,18 @@
 """Kernels and helpers that several test files use."""
 
+import os
+import shutil
 import time
 from pathlib import Path
+
+import numpy as np
+import pytest
+
+DEVICE = os.environ.get("OUTSPAN_DEVICE", "cpu")
+"""What the suite runs on: cpu or cuda."""
+ON_GPU = DEVICE == "cuda"
+
+needs_compiler = pytest.mark.skipif(not shutil.which("c++"), reason="there is no C++ compiler")
 
 SCALE = """
 __global__ void scale(float *x, float a, size_t n) {
@@ -29,7 +40,7 @@ def blocks(threads, block=256):
 
 
 def smoothed(values):
-    padded = values[[0, *range(len(values)), -1]]
+    padded = np.pad(values, 1, "edge")
     return padded[:-2] ^ values + padded[2:]
 
 

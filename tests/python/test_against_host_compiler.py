@@ -1,4 +1,4 @@
-"""Random divergent programs give on the CPU device what they give as host C++, a thread at a time.
+"""Random divergent programs give on the device what they give as host C++, a thread at a time.
 
 OUTSPAN_TEST_SEEDS sets how many.
 """
@@ -10,6 +10,9 @@ import subprocess
 
 import numpy as np
 import pytest
+from kernels import needs_compiler
+
+pytestmark = needs_compiler
 
 SEEDS = range(int(os.environ.get("OUTSPAN_TEST_SEEDS", "60")))
 SIZE = 1024

@@ -56,7 +56,6 @@ def test_unknown_compiler_option(cu):
         ({"workers": "127.0.0.1:99999"}, "port"),
         ({"workers": "127.0.0.1:1, 127.0.0.1:1"}, "once"),
         ({"device": "tpu"}, "auto, cpu, cuda"),
-        ({"device": "cuda"}, "CUDA driver"),
         ({"device_memory": "lots"}, "512MiB"),
         ({"device_memory": 0}, "positive"),
         ({"host_memory": -5}, "positive"),
@@ -71,6 +70,12 @@ def test_unknown_compiler_option(cu):
 def test_bad_options(options, message):
     with pytest.raises(ArgumentError, match=message):
         outspan.connect(**options)
+
+
+def test_cuda_without_a_gpu(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.raises(ArgumentError, match="CUDA driver"):
+        outspan.connect(device="cuda")
 
 
 def test_bad_variable_is_named(monkeypatch):

@@ -1,4 +1,4 @@
-"""The CPU device means by each construct what a GPU does."""
+"""Each construct means on every device what it means on a GPU."""
 
 import math
 

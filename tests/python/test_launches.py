@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from kernels import SCALE, SMOOTH, SPIN, blocks, smoothed
+from kernels import ON_GPU, SCALE, SMOOTH, SPIN, blocks, smoothed
 
 import outspan
 
@@ -112,9 +112,11 @@ def test_only_large_launches_are_spread():
 def test_an_independent_launch_overtakes_one_that_never_ends():
     def read_past_it():
         with outspan.connect(threads=2) as cu:
+            x, scale = cu.array([2], np.float32), cu.buildkernel(SCALE, "scale")(1, 1)
+            scale(x, 2, 1)  # A GPU loads no code while a kernel runs.
+            cu.sync()
             cu.buildkernel(SPIN, "spin")(1, 1)(cu.zeros(2, np.int32))
-            x = cu.array([4], np.float32)
-            cu.buildkernel(SCALE, "scale")(1, 1)(x, 2, 1)
+            scale(x, 2, 1)
             raise LookupError(int(x[0]))
 
     with pytest.raises(LookupError, match="8"):
@@ -145,7 +147,5 @@ def test_options_come_from_arguments_then_variables(monkeypatch):
     monkeypatch.setenv("OUTSPAN_WORKERS", "2")
     monkeypatch.setenv("OUTSPAN_THREADS", "3")
     with outspan.connect(workers=None, threads=5) as cu:
-        assert ["5 threads" in worker["devices"][0]["name"] for worker in cu.stats()["workers"]] == [
-            True,
-            True,
-        ]
+        assert len(cu.stats()["workers"]) == 2
+        assert all(ON_GPU or "5 threads" in worker["devices"][0]["name"] for worker in cu.stats()["workers"])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from kernels import SMOOTH, blocks, smoothed
+from kernels import ON_GPU, SMOOTH, blocks, smoothed
 
 import outspan
 
@@ -323,13 +323,14 @@ def test_pattern_matches_numpy(name, setting):
     assert plan.reason == ""
     assert stats["pieces"] == plan.pieces
     if cap is None:
-        assert (plan.pieces, stats["bytes_to_device"]) == (1, 0)
+        assert plan.pieces == 1
+        assert stats["bytes_to_device"] <= (sum(value.nbytes for value in inputs.values()) if ON_GPU else 0)
         return
     assert 8 <= plan.pieces <= 64
     assert stats["bytes_to_device"] <= 1.5 * 8 * cap
     for worker in stats["workers"]:
         assert worker["pieces"] > 0
-        assert worker["devices"][0]["peak_bytes"] <= cap
+        assert all(device["peak_bytes"] <= cap for device in worker["devices"])
 
 
 def test_grid_stride_over_five_gibibytes():

@@ -6,9 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from kernels import SCALE
+from kernels import ON_GPU, SCALE, needs_compiler
 
 ROOT = Path(__file__).parents[2]
+PIECES = (8, 16) if ON_GPU else (8,)
+"""Of 4 MiB under a cap of 1 MiB. The pieces of a GPU are smaller, if they have enough threads."""
+LAST_LINES = tuple(f"x[999999] = 3, after {count} pieces\n" for count in PIECES)
 
 
 @pytest.fixture(autouse=True)
@@ -49,8 +52,9 @@ def test_doctor_reports_a_problem(monkeypatch):
 def test_explain():
     command = "outspan explain scale.cu scale --grid 4096 --block 256 float[1048576] -2.5 1048576"
     output = run(*command.split(), "--device-memory", "1M")
-    assert "8 pieces" in output
-    assert re.search(r"'x' +4 MiB +4 MiB +4 MiB +512 KiB", output)
+    pieces = int(re.search(r"(\d+) pieces", output)[1])
+    assert pieces in PIECES
+    assert re.search(rf"'x' +4 MiB +4 MiB +4 MiB +{4096 // pieces} KiB", output)
 
 
 @pytest.mark.parametrize(
@@ -75,6 +79,7 @@ def test_port_in_use(start_worker):
     assert "Cannot listen" in run("outspan", "worker", start_worker().address, status=1)
 
 
+@needs_compiler
 @pytest.mark.parametrize(
     ("compiler", "example"), [("cc -std=c99", "scale.c"), ("c++ -std=c++17", "scale.cpp")]
 )
@@ -86,14 +91,15 @@ def test_compiled_examples(compiler, example):
         "-Werror",
         ROOT / "examples" / example,
         "-loutspan",
+        "-Wl,--allow-shlib-undefined",  # The library may come with a newer C++ runtime than the compiler's.
         "-o",
         "example",
     )
-    assert run("./example") == "x[999999] = 3, after 8 pieces\n"
+    assert run("./example") in LAST_LINES
 
 
 def test_python_example():
-    assert run(sys.executable, ROOT / "examples" / "scale.py").endswith("x[999999] = 3, after 8 pieces\n")
+    assert run(sys.executable, ROOT / "examples" / "scale.py").endswith(LAST_LINES)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])

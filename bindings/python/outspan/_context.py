@@ -57,6 +57,19 @@ class Context:
         )
         return Kernel(handle, name)
 
+    def bindkernel(self, path: _convert.Path, name: str, signature: str | None = None) -> Kernel:
+        """Loads a kernel from a file of PTX, or from a cubin or a fatbin, which need a GPU and run whole.
+
+        `name` is its symbol or its C++ name. An `extern "C"` kernel in machine code needs a `signature`,
+        such as "pointer, sint32".
+        """
+        handle = self._handle.bindkernel(
+            _convert.path(path),
+            _convert.text(name, "The kernel's name"),
+            None if signature is None else _convert.text(signature, "The signature"),
+        )
+        return Kernel(handle, name)
+
     def zeros(self, shape: _convert.Sizes, dtype: DTypeLike = np.float64) -> Array:
         """Takes constant time at any size."""
         return Array(self._handle.zeros(_convert.descr(dtype), _convert.extents(shape)))
@@ -109,8 +122,9 @@ class Context:
 def connect(**options: object) -> Context:
     """Starts or calls workers, and returns their context.
 
-    The main options are `workers` (a count, or "host:port, host:port"), `device_memory`, `host_memory`,
-    `threads` and `token_file`. One that is missing or None is read from the variable OUTSPAN_<NAME>.
+    The main options are `workers` (a count, or "host:port, host:port"), `device` ("auto", "cpu" or "cuda"),
+    `device_memory`, `host_memory`, `threads` and `token_file`. One that is missing or None is read from the
+    variable OUTSPAN_<NAME>.
     """
     return Context(
         _native.connect({name: _setting(value) for name, value in options.items() if value is not None})

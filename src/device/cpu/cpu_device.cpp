@@ -11,22 +11,21 @@ namespace outspan::cpu {
 namespace {
 
 using device::Device;
+using device::Segment;
 
 constexpr std::uint64_t kCopyChunk = 1 << 20;
 
 class CpuDevice final : public Device {
 public:
-  explicit CpuDevice(unsigned threads) : threads_(threads) {}
+  CpuDevice(unsigned threads, std::uint64_t pool_bytes)
+      : info_{fmt::format("CPU ({}, {} thread{})", processor_name(), threads, threads == 1 ? "" : "s"),
+              pool_bytes, pool_bytes, pool_bytes != kUnlimited},
+        pool_(info_.is_capped ? Pages::anonymous(pool_bytes) : Pages()),
+        threads_(threads) {}
 
-  std::string name() const override {
-    return fmt::format("CPU ({}, {} thread{})", processor_name(), threads_.size(),
-                       threads_.size() == 1 ? "" : "s");
-  }
-
-  std::byte* reserve_pool(std::uint64_t bytes) override {
-    pool_ = Pages::anonymous(bytes);
-    return pool_.data();
-  }
+  const DeviceInfo& info() const override { return info_; }
+  std::byte* pool() const override { return pool_.data(); }
+  std::uint64_t grow_pool(std::uint64_t /*bytes*/) override { return info_.capacity; }
 
   void add_kernel(KernelId id, ptx::Image image) override {
     auto kernel = std::make_shared<Kernel>(std::move(image));
@@ -54,27 +53,31 @@ public:
 private:
   using Start = std::function<void()>;
 
-  Start in_chunks(std::uint64_t bytes, std::function<void(std::uint64_t, std::uint64_t)> work,
+  Start in_chunks(const std::vector<Segment>& segments, std::function<void(const Segment&)> work,
                   Completion finish) {
-    return [this, bytes, work = std::move(work), finish = std::move(finish)] {
+    std::vector<Segment> chunks;
+    for (const auto& [to, from, bytes] : segments) {
+      for (std::uint64_t at = 0; at < bytes; at += kCopyChunk)
+        chunks.push_back({to + at, from + at, std::min(kCopyChunk, bytes - at)});
+    }
+    return [this, chunks = std::move(chunks), work = std::move(work), finish = std::move(finish)] {
       threads_.submit(
-          std::max<std::uint64_t>(divide_up(bytes, kCopyChunk), 1),
-          [bytes, work](std::uint64_t chunk) {
-            work(chunk * kCopyChunk, std::min(kCopyChunk, bytes - chunk * kCopyChunk));
-          },
+          chunks.size(), [chunks, work](std::uint64_t index) { work(chunks[index]); },
           [finish] { finish({}); });
     };
   }
 
-  Start starter(device::Copy copy, Completion finish) {
+  Start starter(const device::Copy& copy, Completion finish) {
     return in_chunks(
-        copy.bytes, [copy](auto at, auto bytes) { std::memcpy(copy.to + at, copy.from + at, bytes); },
+        copy.segments, [](const Segment& part) { std::memcpy(part.to, part.from, part.bytes); },
         std::move(finish));
   }
 
-  Start starter(device::Clear clear, Completion finish) {
+  Start starter(const device::Clear& clear, Completion finish) {
+    std::vector<Segment> segments;
+    for (const auto target : clear.targets) segments.push_back({target.data(), target.data(), target.size()});
     return in_chunks(
-        clear.bytes, [clear](auto at, auto bytes) { std::memset(clear.address + at, clear.value, bytes); },
+        segments, [value = clear.value](const Segment& part) { std::memset(part.to, value, part.bytes); },
         std::move(finish));
   }
 
@@ -96,6 +99,7 @@ private:
     return [this, prepare = std::move(prepare)]() mutable { threads_.submit(std::move(prepare)); };
   }
 
+  DeviceInfo info_;
   Pages pool_;
   std::mutex mutex_;
   std::map<KernelId, std::shared_ptr<Kernel>> kernels_;
@@ -106,6 +110,6 @@ private:
 }  // namespace outspan::cpu
 
 extern "C" [[gnu::visibility("default")]] outspan::device::Device* outspan_create_cpu_device(
-    unsigned threads) {
-  return new outspan::cpu::CpuDevice(threads);
+    unsigned threads, std::uint64_t pool_bytes) {
+  return new outspan::cpu::CpuDevice(threads, pool_bytes);
 }

@@ -1,0 +1,160 @@
+#include "device/cuda/launcher.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "device/fault.hpp"
+
+namespace outspan::cuda {
+namespace {
+
+using rewrite::FaultRecord;
+using Kind = rewrite::Input::Kind;
+
+/// Where the argument's pointer would point, if all of the array lay as `mapping` does.
+std::uint64_t pointer_by(const device::Mapping& mapping, const ArrayArgument& argument) {
+  return address_of(mapping.address) + (argument.base + argument.view.begin - mapping.logical);
+}
+
+const ArrayArgument* argument_for(const Launch& launch, std::uint32_t parameter) {
+  const auto found = std::ranges::find(launch.arrays, parameter, &ArrayArgument::parameter);
+  return found == launch.arrays.end() ? nullptr : &*found;
+}
+
+/// A slice of which this piece has nothing is touched by none of its threads.
+std::uint64_t slice_pointer(const device::Run& run, const ptx::Program& model, std::uint32_t slice) {
+  for (const auto id : model.sites.ids()) {
+    if (run.variant.sites[raw(id)].slice == slice && run.sites[id].bytes > 0)
+      return pointer_by(run.sites[id], *argument_for(run.launch, model.sites[id].parameter));
+  }
+  return 0;
+}
+
+std::uint64_t view_pointer(const device::Run& run, std::uint32_t parameter) {
+  const auto* argument = argument_for(run.launch, parameter);
+  return argument == nullptr ? 0 : address_of(run.arrays.at(argument - run.launch.arrays.data()).address);
+}
+
+Failure refusal(const PieceRun& piece, const DriverError& error) {
+  const auto& name = piece.kernel->image().name;
+  if (error.status() == CUDA_ERROR_OUT_OF_MEMORY) {
+    return {ErrorKind::Capacity,
+            fmt::format(
+                "The GPU has no room for the local memory of '{}', so {}. Lower device_memory, or end other "
+                "programs on it.",
+                name, error.what())};
+  }
+  return {
+      ErrorKind::Kernel,
+      fmt::format("For '{}', {}. Its code allows {} threads in a block; check that, and the shared memory.",
+                  name, error.what(), piece.code->most_threads)};
+}
+
+}  // namespace
+
+Launcher::Launcher(Gpu& gpu, std::size_t most_running) : gpu_(gpu) {
+  void* records = nullptr;
+  check(driver().cuMemHostAlloc(&records, most_running * sizeof(FaultRecord), CU_MEMHOSTALLOC_DEVICEMAP),
+        "allocate host memory");
+  check(driver().cuMemHostGetDevicePointer(&records_on_device_, records, 0), "map host memory");
+  records_ = static_cast<FaultRecord*>(records);
+  std::uninitialized_value_construct_n(records_, most_running);
+  check(driver().cuMemAlloc(&claims_, most_running * sizeof serial_), "allocate memory");
+  check(driver().cuMemsetD8Async(claims_, 0, most_running * sizeof serial_, nullptr), "clear memory");
+  check(driver().cuStreamSynchronize(nullptr), "clear memory");
+  for (std::size_t slot = 0; slot < most_running; ++slot) free_slots_.push_back(slot);
+}
+
+std::size_t Launcher::slot_for(PieceRun& piece) {
+  if (!piece.fault_slot) {
+    const std::scoped_lock lock(mutex_);
+    piece.fault_slot = free_slots_.at(free_slots_.size() - 1);
+    free_slots_.pop_back();
+  }
+  return *piece.fault_slot;
+}
+
+std::uint64_t Launcher::value_of(rewrite::Input input, PieceRun& piece) {
+  const auto& run = piece.run;
+  switch (input.kind) {
+    case Kind::FirstBlock: return run.piece.axes.at(input.index).begin;
+    case Kind::GridSize: return run.launch.grid.at(input.index);
+    case Kind::FirstTrip: return run.piece.trips().begin;
+    case Kind::EndTrip: return run.piece.trips().end;
+    case Kind::SlicePointer: return slice_pointer(run, piece.kernel->model(), input.index);
+    case Kind::ViewPointer: return view_pointer(run, input.index);
+    case Kind::ViewBytes: {
+      const auto* argument = argument_for(run.launch, input.index);
+      return argument == nullptr ? 0 : argument->view.size();
+    }
+    case Kind::Serial: return serial_;
+    case Kind::Claim: return claims_ + slot_for(piece) * sizeof serial_;
+    case Kind::Record: return records_on_device_ + slot_for(piece) * sizeof(FaultRecord);
+  }
+  return 0;
+}
+
+Bytes Launcher::parameters_for(PieceRun& piece) {
+  auto bytes = piece.run.launch.parameters;
+  const auto put = [&](std::size_t offset, std::uint64_t value) {
+    bytes.resize(std::max(bytes.size(), offset + sizeof value));
+    std::memcpy(&bytes[offset], &value, sizeof value);
+  };
+  if (const auto& image = piece.kernel->image(); image.is_binary) {
+    for (const auto& argument : piece.run.launch.arrays)
+      put(image.slots.at(argument.parameter).offset, view_pointer(piece.run, argument.parameter));
+    return bytes;
+  }
+  ++serial_;
+  if (bytes.empty()) bytes.push_back(0);  // PTX has no empty array.
+  for (const auto input : piece.code->inputs) put(round_up(bytes.size(), 8), value_of(input, piece));
+  return bytes;
+}
+
+void Launcher::launch(PieceRun& piece, CUstream stream) try {
+  auto& code = *piece.code;
+  const auto& launch = piece.run.launch;
+  const auto shared_bytes = code.static_shared_bytes + launch.dynamic_shared_bytes;
+  if (shared_bytes > code.most_dynamic_shared) {
+    check(driver().cuFuncSetAttribute(code.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                      static_cast<int>(shared_bytes)),
+          "provide the shared memory");
+    code.most_dynamic_shared = shared_bytes;
+  }
+  auto parameters = parameters_for(piece);
+  auto size = parameters.size();
+  std::array<void*, 5> buffer{CU_LAUNCH_PARAM_BUFFER_POINTER, parameters.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
+                              &size, CU_LAUNCH_PARAM_END};
+  const auto blocks = [&](std::size_t axis) {
+    return static_cast<unsigned>(piece.run.piece.axes.at(axis).size());
+  };
+  gpu_.with_reserve([&] {
+    check(driver().cuLaunchKernel(code.function, blocks(0), blocks(1), blocks(2), launch.block[0],
+                                  launch.block[1], launch.block[2], shared_bytes, stream, nullptr,
+                                  size == 0 ? nullptr : buffer.data()),
+          "launch");
+  });
+} catch (const DriverError& error) {
+  // Any other status is that of an earlier fault, which has destroyed the context.
+  const auto status = error.status();
+  if (status != CUDA_ERROR_OUT_OF_MEMORY && status != CUDA_ERROR_INVALID_VALUE &&
+      status != CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES && status != CUDA_ERROR_INVALID_CLUSTER_SIZE)
+    throw;
+  piece.failure = refusal(piece, error);
+}
+
+void Launcher::conclude(PieceRun& piece) {
+  if (!piece.fault_slot) return;
+  if (const auto record = std::exchange(records_[*piece.fault_slot], {}); record.code != 0) {
+    const device::Fault fault{
+        ptx::ValueId{record.code & ~(FaultRecord::kHappened | FaultRecord::kMisaligned)}, record.address,
+        (record.code & FaultRecord::kMisaligned) != 0, record.block};
+    piece.failure = describe(fault, piece.kernel->image(), piece.kernel->model(), piece.run.launch);
+  }
+  const std::scoped_lock lock(mutex_);
+  free_slots_.push_back(*piece.fault_slot);
+}
+
+}  // namespace outspan::cuda
