@@ -1,6 +1,6 @@
 """Makes the GPU bundle: bundle.py BUILD_FOLDER BUNDLE_FOLDER.
 
-It holds all that the end-to-end suite and the GPU benchmark need but the driver, NVRTC, NumPy and the C library.
+It holds all that the suite and the benchmark need but the driver, NVRTC, NumPy and the C library.
 """
 
 import importlib.util
@@ -55,13 +55,12 @@ def main() -> None:
     for binary in [*(bundle / name for name in binaries), *bundle.glob("python/outspan/*.so")]:
         subprocess.run(["strip", "--strip-debug", binary], check=True)
         # The folders of the build would come before LD_LIBRARY_PATH.
-        subprocess.run(["cmake", f"-DBINARY={binary}", "-P", ROOT / "cmake/RemoveRpath.cmake"], check=True)
+        subprocess.check_output(["cmake", f"-DBINARY={binary}", "-P", ROOT / "cmake/RemoveRpath.cmake"])
 
     size = sum(path.stat().st_size for path in bundle.rglob("*") if path.is_file())
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
-    print(
-        f"{bundle} has {size / 2**20:.0f} MiB. Copy it to a GPU machine with Python {version}, and start its `run`."
-    )
+    print(f"{bundle} has {size / 2**20:.0f} MiB.")
+    print(f"Copy it to a GPU machine with Python {version}, and start its `run`.")
 
 
 if __name__ == "__main__":

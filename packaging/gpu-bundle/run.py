@@ -107,9 +107,8 @@ def main() -> int:
     outcomes = run_suite(options.parts, start + SUITE_SHARE * seconds, logs)
     if not options.parts or "bench" in options.parts:
         outcomes.append(run("bench", ["bench_gpu", options.device_memory], start + seconds, logs))
-    print(
-        f"{sum(outcomes)} of {len(outcomes)} parts succeeded in {time.monotonic() - start:.0f} s. Logs: {logs}"
-    )
+    spent = time.monotonic() - start
+    print(f"{sum(outcomes)} of {len(outcomes)} parts succeeded in {spent:.0f} s. Logs: {logs}")
     return 0 if all(outcomes) else 1
 
 

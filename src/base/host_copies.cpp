@@ -18,6 +18,16 @@ void fill_with_pattern(std::span<std::byte> target, std::span<const std::byte> p
   }
 }
 
+std::optional<std::uint32_t> repeated_word(const Bytes& pattern, std::uint64_t origin) {
+  std::uint32_t word = 0;
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] != pattern[(i + sizeof word) % pattern.size()]) return std::nullopt;
+  }
+  fill_with_pattern(std::as_writable_bytes(std::span(&word, 1)), std::as_bytes(std::span(pattern)),
+                    (0 - origin) % sizeof word);
+  return word;
+}
+
 std::vector<ByteRange> in_chunks(const std::vector<ByteRange>& ranges) {
   std::vector<ByteRange> chunks;
   for (auto rest : ranges) {

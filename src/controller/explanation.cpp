@@ -47,9 +47,9 @@ std::string describe_shortfall(const ptx::Image& image, const Cut& cut, const Cu
   }
   return fmt::format(
       "'{}' needs {} at once but device_memory is {}: {}, so the launch cannot be split to fit. Raise "
-      "device_memory, "
-      "or launch on slices.",
-      image.name, exactly(cut.shortfall.value_or(0)), exactly(limits.device_bytes), cut.reason);
+      "device_memory{}, or launch on slices.",
+      image.name, exactly(cut.shortfall.value_or(0)), exactly(limits.device_bytes), cut.reason,
+      limits.has_gpu() ? " (which is at most what the GPU has free)" : "");
 }
 
 Explanation explain_cut(const ptx::Image& image, const Launch& launch, const Cut& cut,

@@ -22,8 +22,6 @@ struct Mapping {
   std::byte* address = nullptr;
 };
 
-class Device;
-
 /// All of one array's host memory. It starts on a page, and stays until Device::forget_memory has returned.
 using HostMemory = std::span<std::byte>;
 
@@ -37,14 +35,13 @@ struct Copy {
   enum class Direction : std::uint8_t { ToDevice, FromDevice, BetweenPools };
   Direction direction = Direction::ToDevice;
   std::vector<Segment> segments;  ///< At least one, and none is empty; so too for Clear.
-  HostMemory host;                ///< Where the host's side lies, if there is one.
-  Device* source = nullptr;       ///< Between pools: this device, or one of its peers.
+  HostMemory host;  ///< Where the host's side lies. Between pools, the source is its own or a peer's.
 };
 
-/// Sets every byte of some device memory.
+/// Repeats a word over device memory. Unless its bytes are all alike, the targets are aligned to it.
 struct Clear {
   std::vector<std::span<std::byte>> targets;
-  std::uint8_t value = 0;
+  std::uint32_t word = 0;
 };
 
 struct Run {

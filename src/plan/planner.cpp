@@ -1,11 +1,9 @@
 #include "plan/planner.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "base/host_copies.hpp"
 
 namespace outspan {
 namespace {
@@ -13,9 +11,6 @@ namespace {
 constexpr ByteRange kOneByte{0, 1};
 /// A pool grows by this much beyond its need, or doubles if that is less, so that it seldom has to ask.
 constexpr std::uint64_t kMostSpareBytes = 256 << 20;
-/// Pieces are cut for the smallest pool, so a GPU with less than this part of its neighbour's room is left
-/// out.
-constexpr std::uint64_t kLeastUsefulPart = 8;
 
 Region shifted(const Region& bytes, std::uint64_t shift) {
   Region result;
@@ -28,6 +23,12 @@ Effects copy_effects(ArrayId target, ArrayId source, const Region& bytes, std::u
   effects[source].reads = bytes;
   effects[target].writes = effects[target].overwrites = shifted(bytes, shift);
   return effects;
+}
+
+step::Binding binding_in(const std::vector<step::Binding>& places, ArrayId array, ByteRange range) {
+  const auto place = std::ranges::find_if(
+      places, [&](const auto& one) { return one.array == array && one.range.contains(range); });
+  return place == places.end() ? step::Binding{} : step::Binding{array, range, place->bias};
 }
 
 /// A kernel that fails has no say in which parts of its outputs still count, so it spoils them whole.
@@ -46,11 +47,12 @@ Effects launch_effects(const Cut& cut) {
 }  // namespace
 
 Planner::Planner(Cluster cluster)
-    : cluster_(std::move(cluster)), budget_(cluster_), residency_(cluster_, steps_, statistics_) {
-  std::ranges::copy(cluster_.workers.ids(), std::back_inserter(living_));
-  statistics_.workers.resize(living_.size());
+    : cluster_(std::move(cluster)),
+      budget_(cluster_),
+      residency_(cluster_, steps_, statistics_),
+      placement_(cluster_, residency_, statistics_) {
+  statistics_.workers.resize(cluster_.workers.size());
   statistics_.devices.resize(cluster_.devices.size());
-  choose_devices();
 }
 
 void Planner::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file) {
@@ -76,87 +78,20 @@ Operation Planner::drop_kernel(KernelId kernel) {
   return conclude({});
 }
 
-const std::vector<WorkerId>& Planner::workers() const {
-  if (!living_.empty()) return living_;
-  std::vector<std::string> names;
-  std::ranges::transform(cluster_.workers, std::back_inserter(names), &WorkerInfo::address);
-  throw WorkerError(fmt::format(
-      "Every worker is lost ({}). Read the arrays that you need, and connect again.", joined(names)));
-}
-
-void Planner::choose_devices() {
-  std::map<WorkerId, std::uint64_t> largest;
-  for (const auto id : cluster_.devices.ids()) {
-    auto& most = largest[cluster_.devices[id].worker];
-    most = std::max(most, residency_.pool(id).capacity());
-  }
-  devices_.clear();
-  for (const auto id : cluster_.devices.ids()) {
-    const auto worker = cluster_.devices[id].worker;
-    if (std::ranges::count(living_, worker) > 0 &&
-        residency_.pool(id).capacity() >= largest[worker] / kLeastUsefulPart)
-      devices_.push_back(id);
-  }
-}
-
-CutLimits Planner::limits() const {
-  CutLimits limits{.workers = workers().size(), .devices = devices_.size()};
-  for (const auto id : devices_) {
-    const auto& info = cluster_.devices[id].info;
-    limits.device_bytes = std::min(limits.device_bytes, residency_.pool(id).capacity());
-    limits.resident_threads = std::max(limits.resident_threads, info.resident_threads);
-    limits.most_shared_bytes = std::min(limits.most_shared_bytes, info.most_shared_bytes);
-    limits.may_use_host |= !info.is_capped;
-  }
-  return limits;
-}
-
-/// The one that saves most traffic, first between workers and then to the device; in a tie, the one that has
-/// had least to do.
-DeviceId Planner::best_device(const std::vector<DeviceId>& candidates, const Effects& footprints) const {
-  if (candidates.size() == 1) return candidates.front();
-  return std::ranges::max(candidates, {}, [&](DeviceId device) {
-    std::uint64_t in_worker = 0, in_pool = 0;
-    for (const auto& [array, footprint] : footprints) {
-      const auto touched = footprint.touched();
-      in_worker += residency_.held_only_by(cluster_.devices[device].worker, array, touched).bytes();
-      in_pool += residency_.held_by(device, array, touched).bytes();
-    }
-    return std::tuple(in_worker, in_pool, kUnlimited - statistics_.devices[device].pieces);
-  });
-}
-
-/// One device for each share.
-std::vector<DeviceId> Planner::place(const Launch& launch, const Cut& cut) const {
-  if (cut.shares.size() > workers().size()) return devices_;
-  const bool is_binary = kernels_.at(launch.kernel).image->is_binary;
-  std::vector<DeviceId> placement;
-  for (const auto& share : cut.shares) {
-    auto candidates = devices_;
-    std::erase_if(candidates, [&](DeviceId id) {
-      const auto& seat = cluster_.devices[id];
-      if (cut.shares.size() > 1) return seat.worker != living_[placement.size()];
-      return (is_binary && !seat.info.is_gpu()) || (cut.shortfall && seat.info.is_capped);
-    });
-    if (candidates.empty())
-      throw CapacityError(
-          "No GPU that is left has room for this binary's launch. Raise device_memory, or bind its PTX.");
-    placement.push_back(best_device(candidates, share.total));
-  }
-  return placement;
-}
-
 bool Planner::uses_pool(DeviceId device, const Cut& cut) const {
   return cluster_.devices[device].info.capacity != kUnlimited && !cut.shortfall;
 }
 
 /// Memory is had before any step counts on it, so a GPU that has run out never makes a step fail.
-void Planner::require_room(DeviceId device, const Cut::Share& share) const {
+void Planner::require_room(DeviceId device, const Cut::Share& share, const HostBudget::Claims& claims) {
   const auto& pool = residency_.pool(device);
   if (pool.bytes() == pool.capacity()) return;
   Pool::Wanted wanted;
   for (const auto& part : share.parts) Residency::list_slices(part.footprint.arrays, wanted);
-  if (const auto needed = pool.bytes_to_hold(wanted); needed > pool.bytes()) throw NeedsRoom(device, needed);
+  const auto needed = pool.bytes_to_hold(wanted);
+  if (needed <= pool.bytes()) return;
+  budget_.check(claims);  // No pool grows for an operation that will be refused.
+  throw NeedsRoom(device, needed);
 }
 
 Operation Planner::grow(const NeedsRoom& need) {
@@ -172,7 +107,7 @@ void Planner::grown(StepId step, std::uint64_t bytes) {
   auto& pool = residency_.pool(need.device);
   pool.grow(bytes);
   if (pool.bytes() < need.bytes) pool.set_capacity(pool.bytes());
-  choose_devices();
+  placement_.choose_devices();
 }
 
 bool Planner::restore_capacities() {
@@ -182,35 +117,17 @@ bool Planner::restore_capacities() {
     had_shrunk |= pool.capacity() < cluster_.devices[id].info.capacity;
     pool.set_capacity(cluster_.devices[id].info.capacity);
   }
-  choose_devices();
+  placement_.choose_devices();
   return had_shrunk;
 }
 
 Operation Planner::inspect(const std::string& binary, const std::string& symbol) {
-  const auto gpu =
-      std::ranges::find_if(devices_, [this](DeviceId id) { return cluster_.devices[id].info.is_gpu(); });
-  if (gpu == devices_.end()) throw WorkerError("Every worker with a GPU is lost. Connect again.");
+  const auto gpu = std::ranges::find_if(placement_.devices(),
+                                        [this](DeviceId id) { return cluster_.devices[id].info.is_gpu(); });
+  if (gpu == placement_.devices().end()) throw WorkerError("Every worker with a GPU is lost. Connect again.");
   const auto& seat = cluster_.devices[*gpu];
   steps_.add(seat.worker, step::Inspect{seat.index, binary, symbol}, {});
   return conclude({});
-}
-
-/// Each worker takes what only it has. The rest is spread as a launch over the whole range would be.
-std::map<WorkerId, Region> Planner::apportion(ArrayId array, ByteRange range) const {
-  std::map<WorkerId, Region> shares;
-  Region rest(range);
-  for (const auto worker : workers())
-    rest.remove(shares[worker] = residency_.held_only_by(worker, array, range));
-  if (range.size() < kWorthSpreading) {
-    shares[cluster_.devices[best_device(devices_, {{array, {.reads = range}}})].worker].add(rest);
-  } else {
-    auto begin = range.begin;
-    const auto size = round_up(divide_up(range.size(), workers().size()), kSliceAlignment);
-    for (const auto worker : workers())
-      shares[worker].add(Region(ByteRange{begin, begin + size}) & rest), begin += size;
-  }
-  std::erase_if(shares, [](const auto& share) { return share.second.empty(); });
-  return shares;
 }
 
 void Planner::add_claims(HostBudget::Claims& claims, WorkerId process, const Effects& footprints) const {
@@ -221,22 +138,20 @@ void Planner::add_claims(HostBudget::Claims& claims, WorkerId process, const Eff
 }
 
 Operation Planner::launch(const Launch& launch, const Cut& cut) {
-  const auto placement = place(launch, cut);
+  const auto& kernel = kernels_.at(launch.kernel);
+  const auto devices = kernel.image->is_binary
+                           ? std::vector{placement_.for_binary(cut, kernel.image->name, kernel.home)}
+                           : placement_.for_launch(cut);
   HostBudget::Claims claims;
   for (std::size_t i = 0; i < cut.shares.size(); ++i)
-    add_claims(claims, cluster_.devices[placement.at(i)].worker, cut.shares[i].total);
-  try {
-    for (std::size_t i = 0; i < cut.shares.size(); ++i) {
-      if (uses_pool(placement[i], cut)) require_room(placement[i], cut.shares[i]);
-    }
-  } catch (const NeedsRoom&) {
-    budget_.check(claims);  // No pool grows for a launch that will be refused.
-    throw;
+    add_claims(claims, cluster_.devices[devices.at(i)].worker, cut.shares[i].total);
+  for (std::size_t i = 0; i < cut.shares.size(); ++i) {
+    if (uses_pool(devices[i], cut)) require_room(devices[i], cut.shares[i], claims);
   }
   budget_.claim(claims);
   ++statistics_.launches;
   for (std::size_t i = 0; i < cut.shares.size(); ++i) {
-    for (const auto& part : cut.shares[i].parts) run_piece(placement[i], launch, cut, part);
+    for (const auto& part : cut.shares[i].parts) run_piece(devices[i], launch, cut, part);
   }
   return conclude(launch_effects(cut));
 }
@@ -248,7 +163,8 @@ void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, c
   if (is_new)
     steps_.add(worker, step::AddKernel{launch.kernel, *kernel.image}, {{code->second, kOneByte, true}});
 
-  Residency::Use use{{{code->second, kOneByte}}};
+  if (kernel.image->is_binary) kernel.home = device;
+  Residency::Use use{{{code->second, kOneByte, kernel.image->is_binary}}};
   std::vector<step::Binding> places;
   if (uses_pool(device, cut)) {
     places = residency_.use_pool(device, part.footprint.arrays, use);
@@ -258,15 +174,12 @@ void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, c
       for (const auto range : footprint.touched().ranges()) places.push_back({array, range});
     }
   }
-  const auto binding = [&](ArrayId array, ByteRange range) {
-    const auto place = std::ranges::find_if(
-        places, [&](const auto& one) { return one.array == array && one.range.contains(range); });
-    return place == places.end() ? step::Binding{} : step::Binding{array, range, place->bias};
-  };
   step::Run run{index, launch, part.piece};
   if (info.is_gpu()) run.variant = cut.variant;
-  for (const auto& [array, range] : part.footprint.sites) run.sites.push_back(binding(array, range));
-  for (const auto& argument : launch.arrays) run.arrays.push_back(binding(argument.array, argument.view));
+  for (const auto& [array, range] : part.footprint.sites)
+    run.sites.push_back(binding_in(places, array, range));
+  for (const auto& argument : launch.arrays)
+    run.arrays.push_back(binding_in(places, argument.array, argument.view));
   steps_.add(worker, std::move(run), use.accesses, std::move(use.after));
   ++statistics_.pieces;
   ++statistics_.workers[worker].pieces;
@@ -284,10 +197,22 @@ Operation Planner::access(ArrayId array, const ArrayFootprint& footprint) {
 }
 
 Operation Planner::fill(ArrayId array, ByteRange range, const Bytes& pattern) {
-  const auto shares = apportion(array, range);
+  auto shares = placement_.apportion(array, range);
   HostBudget::Claims claims;
+  std::map<DeviceId, Region> in_pools;
+  const auto word = repeated_word(pattern, range.begin);
+  Region rest(range);
+  for (const auto device : word ? placement_.devices() : std::vector<DeviceId>()) {
+    const auto& bytes = in_pools[device] =
+        residency_.spanned_by(device, array, rest, has_equal_bytes(*word) ? 1 : sizeof *word);
+    rest.remove(bytes);
+    add_claims(claims, cluster_.devices[device].worker, {{array, {{}, bytes, bytes}}});
+  }
+  for (auto& [worker, bytes] : shares) bytes = bytes & rest;
+  std::erase_if(shares, [](const auto& share) { return share.second.empty(); });
   for (const auto& [worker, bytes] : shares) add_claims(claims, worker, {{array, {{}, bytes, bytes}}});
   budget_.claim(claims);
+  for (const auto& [device, bytes] : in_pools) residency_.fill_in_pool(device, array, bytes, *word);
   for (const auto& [worker, bytes] : shares) {
     Residency::Use use;
     residency_.use_host(worker, array, {{}, bytes, bytes}, use);
@@ -297,9 +222,31 @@ Operation Planner::fill(ArrayId array, ByteRange range, const Bytes& pattern) {
   return conclude({{array, {{}, range, range}}});
 }
 
+void Planner::copy_in_pool(DeviceId device, ArrayId target, ArrayId source, ByteRange range,
+                           std::uint64_t shift) {
+  const auto& seat = cluster_.devices[device];
+  const auto effects = copy_effects(target, source, range, shift);
+  HostBudget::Claims claims;
+  add_claims(claims, seat.worker, effects);
+  require_room(device, {{{.footprint = {.arrays = effects}}}}, claims);
+  budget_.claim(claims);
+  Residency::Use use;
+  const auto places = residency_.use_pool(device, effects, use);
+  const ByteRange moved{range.begin + shift, range.end + shift};
+  steps_.add(seat.worker,
+             step::Move{{target, {moved}},
+                        {seat.index, *binding_in(places, source, range).bias - shift},
+                        {seat.index, *binding_in(places, target, moved).bias}},
+             use.accesses);
+}
+
 Operation Planner::copy(ArrayId target, std::uint64_t target_offset, ArrayId source, ByteRange range) {
   const auto shift = target_offset - range.begin;
-  const auto shares = apportion(source, range);
+  if (const auto device = placement_.for_copy(source, range)) {
+    copy_in_pool(*device, target, source, range, shift);
+    return conclude(copy_effects(target, source, range, shift));
+  }
+  const auto shares = placement_.apportion(source, range);
   HostBudget::Claims claims;
   for (const auto& [worker, bytes] : shares)
     add_claims(claims, worker, copy_effects(target, source, bytes, shift));
@@ -328,8 +275,7 @@ void Planner::finish(StepId step) {
 }
 
 std::map<ArrayId, Region> Planner::lose(WorkerId worker) {
-  std::erase(living_, worker);
-  choose_devices();
+  placement_.lose(worker);
   return residency_.lose(worker);
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 #include <memory>
 
-#include "plan/cutter.hpp"
 #include "plan/host_budget.hpp"
-#include "plan/residency.hpp"
+#include "plan/placement.hpp"
 
 namespace outspan {
 
@@ -39,13 +38,14 @@ public:
   [[nodiscard]] Operation drop_kernel(KernelId kernel);
 
   /// What launches must be cut for.
-  CutLimits limits() const;
+  CutLimits limits() const { return placement_.limits(); }
   /// Throws CapacityError, WorkerError or NeedsRoom. A cut with a shortfall runs on host memory.
   [[nodiscard]] Operation launch(const Launch& launch, const Cut& cut);
   /// The program reads or writes the controller's memory, in the conclusion.
   [[nodiscard]] Operation access(ArrayId array, const ArrayFootprint& footprint);
+  /// These two work in a pool if the bytes are there, and otherwise in the workers' host memory.
   [[nodiscard]] Operation fill(ArrayId array, ByteRange range, const Bytes& pattern);
-  /// The two ranges do not overlap.
+  /// The two ranges do not overlap. Throws as `launch` does.
   [[nodiscard]] Operation copy(ArrayId target, std::uint64_t target_offset, ArrayId source, ByteRange range);
 
   /// Asks for at least the room that is needed. Pass the worker's report to `grown`.
@@ -70,27 +70,24 @@ private:
   struct KernelState {
     std::shared_ptr<const ptx::Image> image;
     std::map<WorkerId, AccessHistory> copies;  // of one byte, which runs read
+    /// Machine code may keep state in its variables, so its launches run in order, on the GPU of the first.
+    std::optional<DeviceId> home;
   };
 
-  const std::vector<WorkerId>& workers() const;
-  void choose_devices();
-  DeviceId best_device(const std::vector<DeviceId>& candidates, const Effects& footprints) const;
-  std::vector<DeviceId> place(const Launch& launch, const Cut& cut) const;
   bool uses_pool(DeviceId device, const Cut& cut) const;
-  void require_room(DeviceId device, const Cut::Share& share) const;
-  std::map<WorkerId, Region> apportion(ArrayId array, ByteRange range) const;
+  void require_room(DeviceId device, const Cut::Share& share, const HostBudget::Claims& claims);
+  void copy_in_pool(DeviceId device, ArrayId target, ArrayId source, ByteRange range, std::uint64_t shift);
   void add_claims(HostBudget::Claims& claims, WorkerId process, const Effects& footprints) const;
   void run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part);
   Operation conclude(Effects effects, std::vector<StepList::Access> accesses = {});
 
   Cluster cluster_;
-  std::vector<WorkerId> living_;
-  std::vector<DeviceId> devices_;  // those in use
   std::map<StepId, NeedsRoom> growing_;
   StepList steps_;
   Statistics statistics_;
   HostBudget budget_;
   Residency residency_;
+  Placement placement_;
   std::map<KernelId, KernelState> kernels_;
   std::map<ArrayId, AccessHistory> conclusions_;
   std::map<StepId, ArrayId> being_freed_;

@@ -3,11 +3,16 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/host_copies.hpp"
 
 namespace outspan {
 namespace {
 
-constexpr std::uint8_t kPoison = 0xa5;
+constexpr std::uint32_t kPoison = 0xa5a5a5a5;
+
+ByteRange whole_units(ByteRange range, std::uint64_t unit) {
+  return range.clipped_to({round_up(range.begin, unit), range.end / unit * unit});
+}
 
 }  // namespace
 
@@ -133,10 +138,10 @@ void Residency::download(DeviceId device, Slice& slice, const Region& bytes) {
   slice.dirty = slice.dirty - bytes;
 }
 
-void Residency::clear(DeviceId device, const Region& space, std::uint8_t value) {
+void Residency::clear(DeviceId device, const Region& space, std::uint32_t word) {
   const auto& seat = cluster_.devices[device];
   if (!space.empty())
-    steps_.add(seat.worker, step::Clear{seat.index, space.ranges(), value},
+    steps_.add(seat.worker, step::Clear{seat.index, space.ranges(), word},
                {{pools_[device].history(), space, true}});
 }
 
@@ -224,6 +229,31 @@ void Residency::invalidate(ArrayId array, const Region& bytes) {
   }
 }
 
+void Residency::overwrite(Slice& slice, const Region& bytes) {
+  invalidate(slice.array, bytes);
+  slice.valid.add(bytes);
+  slice.dirty.add(bytes);
+}
+
+Region Residency::spanned_by(DeviceId device, ArrayId array, const Region& bytes, std::uint64_t unit) const {
+  Region spanned;
+  for (const auto& slice : pools_[device].slices()) {
+    if (slice.array != array) continue;
+    for (const auto range : (Region(slice.range) & bytes).ranges()) spanned.add(whole_units(range, unit));
+  }
+  return spanned;
+}
+
+void Residency::fill_in_pool(DeviceId device, ArrayId array, Region bytes, std::uint32_t word) {
+  for (auto& slice : std::views::reverse(pools_[device].slices())) {  // The most recently used first.
+    if (slice.array != array) continue;
+    const auto part = Region(whole_units(slice.range, has_equal_bytes(word) ? 1 : sizeof word)) & bytes;
+    clear(device, slice.in_pool(part), word);
+    overwrite(slice, part);
+    bytes.remove(part);
+  }
+}
+
 void Residency::use_host(WorkerId process, ArrayId array, const ArrayFootprint& footprint, Use& use) {
   bring_to_host(process, array, footprint.needed());
   invalidate(array, footprint.writes);
@@ -253,9 +283,7 @@ std::vector<step::Binding> Residency::use_pool(DeviceId device,
     auto& slice = *slices[i];
     upload(device, slice, (Region(range) & footprint.needed()) - slice.valid);
     const auto writes = Region(range) & footprint.writes;
-    invalidate(array, writes);
-    slice.valid.add(writes);
-    slice.dirty.add(writes);
+    overwrite(slice, writes);
     use.accesses.push_back({pools_[device].history(), slice.in_pool(Region(range) - writes)});
     use.accesses.push_back({pools_[device].history(), slice.in_pool(writes), true});
     bindings.push_back({array, range, slice.bias()});

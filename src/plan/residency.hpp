@@ -43,6 +43,11 @@ public:
   std::vector<step::Binding> use_pool(DeviceId device, const std::map<ArrayId, ArrayFootprint>& footprints,
                                       Use& use);
 
+  /// Those of `bytes` that have room in the device's slices, and start and end on multiples of `unit` there.
+  Region spanned_by(DeviceId device, ArrayId array, const Region& bytes, std::uint64_t unit) const;
+  /// Repeats a word over such bytes.
+  void fill_in_pool(DeviceId device, ArrayId array, Region bytes, std::uint32_t word);
+
   /// Returns the bytes that were nowhere else. From here on they count as valid in the controller.
   std::map<ArrayId, Region> lose(WorkerId worker);
 
@@ -69,9 +74,10 @@ private:
   void download(DeviceId device, Slice& slice, const Region& bytes);
   void upload(DeviceId device, Slice& slice, const Region& bytes);
   Region gather(DeviceId device, Slice& slice, Region bytes);
-  void clear(DeviceId device, const Region& space, std::uint8_t value);
+  void clear(DeviceId device, const Region& space, std::uint32_t word);
   void evict(DeviceId device, Slice& slice);
   std::vector<Slice*> make_room(DeviceId device, const Pool::Wanted& wanted);
+  void overwrite(Slice& slice, const Region& bytes);
   void invalidate(ArrayId array, const Region& bytes);
 
   const Cluster& cluster_;

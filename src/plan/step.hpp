@@ -66,11 +66,11 @@ struct Move {
   Part part;
   Place from, to;
 };
-/// Sets bytes of a pool.
+/// Repeats a word over bytes of a pool. Unless its bytes are all alike, the ranges are aligned to it.
 struct Clear {
   std::uint32_t device = 0;
   std::vector<ByteRange> ranges;
-  std::uint8_t value = 0;
+  std::uint32_t word = 0;
 };
 /// Tries to give a pool this many bytes, and reports how many it has.
 struct Grow {

@@ -62,7 +62,8 @@ UcxContext open_ucx_context(const Interface& interface) {
     if (!environment_variable("UCX_" + name))
       check_ucx(ucx().ucp_config_modify(config, name.c_str(), value.c_str()), "set " + name);
   };
-  if (!interface) unless_given("TLS", "sm,self");
+  // Only host memory is exposed. The CUDA transports would page-lock all of each window.
+  unless_given("TLS", interface ? "^cuda" : "sm,self");
   if (interface && !interface->empty()) unless_given("NET_DEVICES", network_devices(*interface));
   const ucp_params_t parameters{.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
                                 .features = UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,

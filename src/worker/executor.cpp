@@ -197,14 +197,14 @@ void Executor::run(const step::Download& order, const Task& task) {
 }
 
 void Executor::run(const step::Move& order, const Task& task) {
-  device::Copy copy{.direction = device::Copy::Direction::BetweenPools, .source = &device(order.from.device)};
+  device::Copy copy{device::Copy::Direction::BetweenPools};
   for (const auto range : order.part.ranges)
     copy.segments.push_back({in_pool(order.to, range), in_pool(order.from, range), range.size()});
   on_device(order.to.device, std::move(copy), task);
 }
 
 void Executor::run(const step::Clear& order, const Task& task) {
-  device::Clear clear{.value = order.value};
+  device::Clear clear{.word = order.word};
   for (const auto range : order.ranges)
     clear.targets.emplace_back(in_pool({order.device}, range), range.size());
   on_device(order.device, std::move(clear), task);

@@ -1,4 +1,4 @@
-"""The GPU bundle, on a pretend machine that has only the stand-in driver, a toolkit, and Python with NumPy."""
+"""The GPU bundle, on a machine that has only the stand-in driver, a toolkit, and Python with NumPy."""
 
 import os
 import re

@@ -20,7 +20,7 @@ TEST(CpuDevice, EventsOrderCommands) {
   const auto gate = std::make_shared<Event>();
   auto last = gate;
   for (std::uint8_t value = 1; value <= 9; ++value)
-    last = device->enqueue(device::Clear{{{pool, kBytes}}, value}, {last}, [](const auto&) {});
+    last = device->enqueue(device::Clear{{{pool, kBytes}}, value * 0x01010101U}, {last}, [](const auto&) {});
   device->enqueue(device::Copy{device::Copy::Direction::FromDevice,
                                {{reinterpret_cast<std::byte*>(host.data()), pool, kBytes}}},
                   {last}, [&](const auto&) { done.set_value(); });

@@ -68,9 +68,15 @@ std::pair<Zone&, ByteRange> locate(CUdeviceptr address, std::uint64_t bytes) {
   return {memory().zones[index], range};
 }
 
+CUcontext owner_of(const Zone& zone) {
+  return zone.mappings.empty() ? nullptr : zone.mappings.begin()->second->owner;
+}
+
+/// Enabling peer access opens allocations, but not mappings in a reservation.
 std::byte* on_device(const CUctx_st& gpu, CUdeviceptr address, std::uint64_t bytes) {
   const auto [zone, range] = locate(address, bytes);
-  require(zone.accessible[&gpu].contains(range));
+  const bool is_open = !zone.is_reservation && std::ranges::count(gpu.enabled_peers, owner_of(zone)) > 0;
+  require(is_open || zone.accessible[&gpu].contains(range));
   return zone.backing.data() + range.begin;
 }
 
@@ -100,6 +106,18 @@ void copy_later(CUctx_st& gpu, CUstream stream, std::string_view kind, void* to,
   submit(gpu, stream, kind, fmt::format("bytes={}{}", bytes, way), [=](const auto& finish) {
     std::memcpy(to, from, bytes);
     finish(CUDA_SUCCESS);
+  });
+}
+
+template <class T>
+CUresult fill_later(CUdeviceptr address, T value, std::size_t count, CUstream stream) {
+  return in_context([&](CUctx_st& gpu, Lock&) {
+    require(address % sizeof value == 0);
+    auto* start = reinterpret_cast<T*>(on_device(gpu, address, count * sizeof value));
+    submit(gpu, stream, "clear", fmt::format("bytes={}", count * sizeof value), [=](const auto& finish) {
+      std::fill_n(start, count, value);
+      finish(CUDA_SUCCESS);
+    });
   });
 }
 
@@ -299,25 +317,16 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return in_context([&](CUctx_st& gpu, Lock&) {
-    copy_later(gpu, stream, "move", on_device(gpu, to, bytes), on_device(gpu, from, bytes), bytes);
+    auto* source = on_device(gpu, from, bytes);
+    copy_later(gpu, stream, owner_of(locate(from, bytes).first) == &gpu ? "move" : "peer",
+               on_device(gpu, to, bytes), source, bytes);
   });
 }
 
-CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext target, CUdeviceptr from, CUcontext source, size_t bytes,
-                           CUstream stream) {
-  return in_context([&](CUctx_st& gpu, Lock&) {
-    if (std::ranges::count(target->enabled_peers, source) == 0)
-      violation("a copy between GPUs would go through the host");
-    copy_later(gpu, stream, "peer", on_device(*target, to, bytes), on_device(*source, from, bytes), bytes);
-  });
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t count, CUstream stream) {
+  return fill_later(address, value, count, stream);
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream) {
-  return in_context([&](CUctx_st& gpu, Lock&) {
-    submit(gpu, stream, "clear", fmt::format("bytes={}", bytes),
-           [=, start = on_device(gpu, address, bytes)](const auto& finish) {
-             std::memset(start, value, bytes);
-             finish(CUDA_SUCCESS);
-           });
-  });
+CUresult cuMemsetD32Async(CUdeviceptr address, unsigned value, size_t count, CUstream stream) {
+  return fill_later(address, value, count, stream);
 }

@@ -96,6 +96,49 @@ def test_only_halos_move_between_workers():
     assert stats["launches"] == steps
 
 
+def test_fills_and_copies_of_resident_data_stay_on_the_device():
+    n = 10_000
+    with outspan.connect(device_memory="1MiB") as cu:
+        scale, x = cu.buildkernel(SCALE, "scale")(blocks(n), 256), cu.zeros(n, np.float32)
+        scale(x, 2, n)
+        x.fill(1.5)
+        x[7:9] = 0
+        y = x.copy()
+        y[100:200] = y[:100]
+        scale(y, 2, n)
+        stats = cu.stats()
+        assert (stats["bytes_to_device"], stats["bytes_from_device"]) == (8, 0)  # A small write is sent.
+        np.testing.assert_array_equal(y, np.where(np.isin(np.arange(n), [7, 8, 107, 108]), 0, 3))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_fills_copies_and_launches_on_views(seed):
+    source = """__global__ void k(unsigned char *x, int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) x[i] = 3 * x[i] + 1; }"""
+    random, size = np.random.default_rng(seed), 6000
+    with outspan.connect(device_memory=[3000, 9000, 1 << 20][seed % 3], workers=1 + seed // 3) as cu:
+        kernel, models = cu.buildkernel(source, "k"), np.zeros((2, size), np.uint8)
+        arrays = [cu.zeros(size, np.uint8) for _ in models]
+        for _ in range(300):
+            (one, other), length = random.integers(0, 2, 2), 8 * int(random.choice([1, 3, 40, 300, 700]))
+            here, there = (slice(start, start + length) for start in random.integers(0, size - length, 2))
+            action = random.integers(7)
+            if action < 2:
+                kernel(blocks(length), 256)(arrays[one][here], length)
+                models[one, here] = 3 * models[one, here] + 1
+            elif action < 4:
+                dtype = random.choice(["u1", "u2", "u4", "u8"])
+                value = random.choice([0, 0x0102030401020304, 0x0807060504030201]).astype(dtype)
+                arrays[one][here].view(dtype).fill(value)
+                models[one, here].view(dtype).fill(value)
+            elif action < 6:
+                arrays[one][here] = arrays[other][there]
+                models[one, here] = models[other, there].copy()
+            else:
+                np.testing.assert_array_equal(arrays[one][here], models[one, here])
+        np.testing.assert_array_equal([array.numpy() for array in arrays], models)
+
+
 def test_only_large_launches_are_spread():
     with outspan.connect(workers=2) as cu:
         scale, x = cu.buildkernel(SCALE, "scale"), cu.zeros(8 << 20, np.float32)

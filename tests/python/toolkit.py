@@ -2,8 +2,11 @@
 
 import ctypes
 import functools
+import os
 import re
 import subprocess
+
+PTXAS = os.environ.get("STAND_IN_PTXAS", "ptxas")
 
 
 @functools.cache
@@ -32,9 +35,7 @@ def write_ptx(path, source, *options):
 def write_cubin(path, source, target=None):
     """With -lineinfo it holds its PTX, which is what the stand-in driver runs."""
     ptx = write_ptx(path.with_suffix(".ptx"), source)
-    subprocess.run(
-        ["ptxas", f"-arch=sm_{target or architecture()}", "-lineinfo", ptx, "-o", path], check=True
-    )
+    subprocess.run([PTXAS, f"-arch=sm_{target or architecture()}", "-lineinfo", ptx, "-o", path], check=True)
     return path
 
 

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "base/host_copies.hpp"
 #include "base/pages.hpp"
 #include "base/thread_pool.hpp"
 #include "device/cpu/piece_run.hpp"
@@ -76,9 +77,10 @@ private:
   Start starter(const device::Clear& clear, Completion finish) {
     std::vector<Segment> segments;
     for (const auto target : clear.targets) segments.push_back({target.data(), target.data(), target.size()});
-    return in_chunks(
-        segments, [value = clear.value](const Segment& part) { std::memset(part.to, value, part.bytes); },
-        std::move(finish));
+    const auto fill = [word = clear.word](const Segment& part) {
+      fill_with_pattern({part.to, part.bytes}, std::as_bytes(std::span(&word, 1)), 0);
+    };
+    return in_chunks(segments, fill, std::move(finish));
   }
 
   Start starter(device::Run order, Completion finish) {

@@ -1,5 +1,7 @@
 #include "device/cuda/cuda_device.hpp"
 
+#include "base/host_copies.hpp"
+
 namespace outspan::cuda {
 namespace {
 
@@ -74,14 +76,10 @@ void CudaDevice::start(device::Copy copy, const std::vector<EventPtr>& after, co
   auto finish = [completion = std::move(completion)] { completion({}); };
   if (copy.direction != device::Copy::Direction::BetweenPools)
     return link_.start(std::move(copy), after, ticket, std::move(finish));
-  const auto issue = [own = gpu_->context(), theirs = dynamic_cast<CudaDevice&>(*copy.source).gpu_->context(),
-                      segments = std::move(copy.segments)](CUstream stream) {
-    for (const auto& [to, from, bytes] : segments) {
-      check(own == theirs
-                ? driver().cuMemcpyDtoDAsync(address_of(to), address_of(from), bytes, stream)
-                : driver().cuMemcpyPeerAsync(address_of(to), own, address_of(from), theirs, bytes, stream),
-            "copy");
-    }
+  // Addresses are unified, and a peer's pool is open to this GPU, so one call serves for both.
+  const auto issue = [segments = std::move(copy.segments)](CUstream stream) {
+    for (const auto& [to, from, bytes] : segments)
+      check(driver().cuMemcpyDtoDAsync(address_of(to), address_of(from), bytes, stream), "copy");
   };
   start_operation(Engine::Peer, issue, after, ticket, std::move(finish));
 }
@@ -89,9 +87,14 @@ void CudaDevice::start(device::Copy copy, const std::vector<EventPtr>& after, co
 void CudaDevice::start(device::Clear clear, const std::vector<EventPtr>& after, const TicketPtr& ticket,
                        Completion completion) {
   const auto issue = [clear = std::move(clear)](CUstream stream) {
-    for (const auto target : clear.targets)
-      check(driver().cuMemsetD8Async(address_of(target.data()), clear.value, target.size(), stream),
-            "clear memory");
+    for (const auto target : clear.targets) {
+      const auto start = address_of(target.data());
+      check(
+          has_equal_bytes(clear.word)
+              ? driver().cuMemsetD8Async(start, static_cast<unsigned char>(clear.word), target.size(), stream)
+              : driver().cuMemsetD32Async(start, clear.word, target.size() / sizeof clear.word, stream),
+          "clear memory");
+    }
   };
   start_operation(Engine::Upload, issue, after, ticket,
                   [completion = std::move(completion)] { completion({}); });

@@ -44,8 +44,8 @@ struct Driver {
   OUTSPAN_IMPORT(cuMemcpyHtoDAsync);
   OUTSPAN_IMPORT(cuMemcpyDtoHAsync);
   OUTSPAN_IMPORT(cuMemcpyDtoDAsync);
-  OUTSPAN_IMPORT(cuMemcpyPeerAsync);
   OUTSPAN_IMPORT(cuMemsetD8Async);
+  OUTSPAN_IMPORT(cuMemsetD32Async);
   OUTSPAN_IMPORT(cuStreamCreate);
   OUTSPAN_IMPORT(cuStreamWaitEvent);
   OUTSPAN_IMPORT(cuStreamSynchronize);

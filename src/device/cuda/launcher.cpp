@@ -96,24 +96,7 @@ std::uint64_t Launcher::value_of(rewrite::Input input, PieceRun& piece) {
   return 0;
 }
 
-Bytes Launcher::parameters_for(PieceRun& piece) {
-  auto bytes = piece.run.launch.parameters;
-  const auto put = [&](std::size_t offset, std::uint64_t value) {
-    bytes.resize(std::max(bytes.size(), offset + sizeof value));
-    std::memcpy(&bytes[offset], &value, sizeof value);
-  };
-  if (const auto& image = piece.kernel->image(); image.is_binary) {
-    for (const auto& argument : piece.run.launch.arrays)
-      put(image.slots.at(argument.parameter).offset, view_pointer(piece.run, argument.parameter));
-    return bytes;
-  }
-  ++serial_;
-  if (bytes.empty()) bytes.push_back(0);  // PTX has no empty array.
-  for (const auto input : piece.code->inputs) put(round_up(bytes.size(), 8), value_of(input, piece));
-  return bytes;
-}
-
-void Launcher::launch(PieceRun& piece, CUstream stream) try {
+void Launcher::start(PieceRun& piece, CUstream stream, void** parameters, void** extra) {
   auto& code = *piece.code;
   const auto& launch = piece.run.launch;
   const auto shared_bytes = code.static_shared_bytes + launch.dynamic_shared_bytes;
@@ -123,19 +106,43 @@ void Launcher::launch(PieceRun& piece, CUstream stream) try {
           "provide the shared memory");
     code.most_dynamic_shared = shared_bytes;
   }
-  auto parameters = parameters_for(piece);
-  auto size = parameters.size();
-  std::array<void*, 5> buffer{CU_LAUNCH_PARAM_BUFFER_POINTER, parameters.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
-                              &size, CU_LAUNCH_PARAM_END};
   const auto blocks = [&](std::size_t axis) {
     return static_cast<unsigned>(piece.run.piece.axes.at(axis).size());
   };
   gpu_.with_reserve([&] {
     check(driver().cuLaunchKernel(code.function, blocks(0), blocks(1), blocks(2), launch.block[0],
-                                  launch.block[1], launch.block[2], shared_bytes, stream, nullptr,
-                                  size == 0 ? nullptr : buffer.data()),
+                                  launch.block[1], launch.block[2], shared_bytes, stream, parameters, extra),
           "launch");
   });
+}
+
+void Launcher::launch_rewritten(PieceRun& piece, CUstream stream) {
+  ++serial_;
+  auto& own = piece.run.launch.parameters;
+  if (own.empty()) own.push_back(0);  // PTX has no empty array.
+  std::vector<std::uint64_t> inputs;
+  for (const auto input : piece.code->inputs) inputs.push_back(value_of(input, piece));
+  std::vector<void*> parameters{own.data()};
+  for (auto& input : inputs) parameters.push_back(&input);
+  start(piece, stream, parameters.data(), nullptr);
+}
+
+/// The parameters go as one buffer, so that a signature that lists too few cannot make the driver read beyond
+/// them.
+void Launcher::launch_binary(PieceRun& piece, CUstream stream) {
+  auto& bytes = piece.run.launch.parameters;
+  for (const auto& argument : piece.run.launch.arrays) {
+    const auto pointer = view_pointer(piece.run, argument.parameter);
+    std::memcpy(&bytes[piece.kernel->image().slots.at(argument.parameter).offset], &pointer, sizeof pointer);
+  }
+  auto size = bytes.size();  // The driver refuses padding at the end.
+  std::array<void*, 5> buffer{CU_LAUNCH_PARAM_BUFFER_POINTER, bytes.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
+                              &size, CU_LAUNCH_PARAM_END};
+  start(piece, stream, nullptr, bytes.empty() ? nullptr : buffer.data());
+}
+
+void Launcher::launch(PieceRun& piece, CUstream stream) try {
+  piece.kernel->image().is_binary ? launch_binary(piece, stream) : launch_rewritten(piece, stream);
 } catch (const DriverError& error) {
   // Any other status is that of an earlier fault, which has destroyed the context.
   const auto status = error.status();

@@ -27,7 +27,9 @@ public:
 private:
   std::uint64_t value_of(rewrite::Input input, PieceRun& piece);
   std::size_t slot_for(PieceRun& piece);
-  Bytes parameters_for(PieceRun& piece);
+  void launch_rewritten(PieceRun& piece, CUstream stream);
+  void launch_binary(PieceRun& piece, CUstream stream);
+  void start(PieceRun& piece, CUstream stream, void** parameters, void** extra);
 
   Gpu& gpu_;
   CUdeviceptr claims_ = 0, records_on_device_ = 0;

@@ -16,6 +16,7 @@ PLAIN = 'extern "C" ' + SCALE
 @pytest.mark.parametrize(
     ("source", "name", "signature"),
     [(SHIFT + SCALE, "_Z5scalePffm", None), (PLAIN, "scale", "pointer, float, uint64")],
+    ids=["mangled", "plain"],
 )
 def test_runs_whole_on_a_view(cu, tmp_path, write, source, name, signature):
     x = cu.array(np.arange(N, dtype=np.float32))

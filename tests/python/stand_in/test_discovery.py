@@ -63,7 +63,8 @@ def test_only_the_worker_starts_the_driver(machine):
 
 def test_without_a_driver_auto_says_so_once_and_cuda_is_an_error(machine, tmp_path):
     (tmp_path / "libcuda.so.1").touch()
-    program = "import outspan\nfor device in ['auto', 'auto', 'cpu', 'cuda']: outspan.connect(device=device, workers=2)"
+    program = """import outspan
+for device in ["auto", "auto", "cpu", "cuda"]: outspan.connect(device=device, workers=2)"""
     result = subprocess.run(
         [sys.executable, "-c", program],
         env={**os.environ, "LD_LIBRARY_PATH": str(tmp_path)},
@@ -130,3 +131,12 @@ def test_the_driver_checks_a_binarys_signature(machine, tmp_path):
     path = write_cubin(tmp_path / "k.cubin", 'extern "C" ' + SCALE)
     with outspan.connect() as cu, pytest.raises(ArgumentError, match="takes 8 bytes"):
         cu.bindkernel(path, "scale", "pointer, float, sint32")
+
+
+def test_machine_code_stays_on_one_gpu_and_one_stream(machine, tmp_path):
+    machine.has(gpus=2)
+    with outspan.connect() as cu:
+        scale = cu.bindkernel(write_cubin(tmp_path / "k.cubin", SCALE), "scale")(1, 1)
+        for x in [cu.zeros(1, np.float32) for _ in range(20)]:
+            scale(x, 1, 1)
+    assert len({(entry["gpu"], entry["stream"]) for entry in machine.did("kernel")}) == 1
