@@ -35,11 +35,12 @@ wrap_compiler() {
   done
 }
 
+# install_apt LIST
 install_apt() {
   local package missing=() as_root=()
   command -v dpkg-query >/dev/null ||
     die "OUTSPAN_DEPS=system needs apt. Put micromamba on the path to take everything from conda-forge."
-  for package in $(package_list apt); do
+  for package in $(package_list "$1"); do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
@@ -78,6 +79,13 @@ ensure_environment() {
   ) 9>"$cache/install.lock" >&2
 }
 
+# ensure_tools NAME: installs packaging/conda-NAME-packages.txt or apt-NAME-packages.txt, and sets $tools to
+# the folder that holds their bin and include.
+ensure_tools() {
+  tools=/usr
+  if [[ $deps == conda ]]; then ensure_environment "conda-$1" tools; else install_apt "apt-$1" >&2; fi
+}
+
 # The older CUDA toolkits that the GPU tests use. Sets $cuda13, an environment with Python; $toolkit, CUDA's folder
 # in it; and the files of CUDA 12.
 ensure_toolkits() {
@@ -93,7 +101,7 @@ ensure_toolkits() {
 
 activate() {
   cache="${XDG_CACHE_HOME:-$HOME/.cache}/outspan"
-  prefix='' cuda13=''
+  prefix='' cuda13='' tools=''
   mkdir -p "$cache"
   deps=${OUTSPAN_DEPS:-$(conda_program >/dev/null && echo conda || echo system)}
   case $deps in
@@ -103,7 +111,7 @@ activate() {
       export CMAKE_PREFIX_PATH="$prefix" LDFLAGS="-Wl,-rpath-link,$prefix/lib"
       ;;
     system)
-      install_apt >&2
+      install_apt apt >&2
       ensure_environment pip prefix
       export CXX=/usr/bin/g++ CC=/usr/bin/gcc
       CMAKE_PREFIX_PATH="/usr/lib/llvm-19:$(echo "$prefix"/lib/python3*/site-packages/nvidia/cu13)"
