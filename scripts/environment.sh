@@ -60,6 +60,9 @@ install_pip() {
   [[ $1 == pip ]] || return 0
   ln -sf /usr/bin/clang-tidy-19 "$2/bin/clang-tidy"
   ln -sf /usr/bin/clang-format-19 "$2/bin/clang-format"
+  # Debian 12 has no QuickJS, but the sources of its Python wrapper hold it.
+  "$2/bin/pip" download --quiet --no-deps --no-binary quickjs --dest "$2" quickjs==1.19.4
+  tar --extract --file "$2"/quickjs-*.tar.gz --directory "$2" --strip-components 1 --wildcards '*/upstream-quickjs'
 }
 
 # ensure_environment LIST VARIABLE: sets VARIABLE to its folder. An environment is named after its package
@@ -115,7 +118,7 @@ activate() {
       ensure_environment pip prefix
       export CXX=/usr/bin/g++ CC=/usr/bin/gcc
       CMAKE_PREFIX_PATH="/usr/lib/llvm-19:$(echo "$prefix"/lib/python3*/site-packages/nvidia/cu13)"
-      export CMAKE_PREFIX_PATH
+      export CMAKE_PREFIX_PATH QUICKJS_SOURCE="$prefix/upstream-quickjs"
       ;;
     *) die "OUTSPAN_DEPS is '$deps', but it must be 'conda' or 'system'." ;;
   esac

@@ -23,7 +23,7 @@ def with_headers(file: Path, found: set[Path]) -> set[Path]:
     if file.is_file() and file not in found:
         found.add(file)
         for name in INCLUDE.findall(file.read_text()):
-            for folder in INCLUDE_FOLDERS:
+            for folder in [file.parent, *INCLUDE_FOLDERS]:
                 with_headers(folder / name, found)
     return found
 

@@ -44,10 +44,17 @@ outspan_layer(worker outspan_cuda outspan_wire outspan_window)
 outspan_layer(cluster outspan_wire outspan_window)
 outspan_layer(controller outspan_cluster outspan_compile)
 
+outspan_layer(compat outspan_controller "${FFI_LIBRARY}")
+target_include_directories(outspan_compat SYSTEM PRIVATE "${FFI_INCLUDE}")
+if(TARGET quickjs)
+  target_link_libraries(outspan_compat PRIVATE quickjs)
+  set_source_files_properties(compat/javascript.cpp PROPERTIES COMPILE_DEFINITIONS OUTSPAN_HAS_QUICKJS)
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS api/*.cpp)
 add_library(outspan SHARED ${sources})
 target_include_directories(outspan PUBLIC "${PROJECT_SOURCE_DIR}/include")
-target_link_libraries(outspan PRIVATE outspan_controller)
+target_link_libraries(outspan PRIVATE outspan_compat)
 target_link_options(outspan PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map")
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -1,29 +1,18 @@
 // The C API as a Python module. The package beside it adds NumPy.
-#include <cxxabi.h>
-#include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <outspan/outspan.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
-#include <cstring>
-#include <memory>
+#include "calls.hpp"
 
 namespace {
 
-namespace nb = nanobind;
+using namespace binding;
 using Strings = std::map<std::string, std::string>;
 using Shape = std::vector<std::uint64_t>;
 
-template <class T, void (*Release)(T*)>
-struct Handle {
-  explicit Handle(T* pointer) : owner(pointer, Release) {}
-  T* get() const { return owner.get(); }
-  std::unique_ptr<T, void (*)(T*)> owner;
-};
 using Context = Handle<outspan_context, outspan_context_release>;
 using Array = Handle<outspan_array, outspan_array_release>;
 using Kernel = Handle<outspan_kernel, outspan_kernel_release>;
@@ -35,48 +24,8 @@ int handle_signals() {
   return PyErr_CheckSignals();
 }
 
-nb::str decoded(const char* text) {
-  return nb::steal<nb::str>(
-      PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "replace"));
-}
-
 nb::str taken(char* text) {
   return decoded(std::unique_ptr<char, void (*)(char*)>(text, outspan_text_release).get());
-}
-
-[[noreturn]] void fail(outspan_status status, const nb::str& message) {
-  if (PyErr_Occurred() == nullptr) {
-    const nb::object type =
-        nb::module_::import_("outspan._errors").attr("BY_STATUS")[nb::int_(static_cast<int>(status))];
-    PyErr_SetObject(type.ptr(), message.ptr());
-  }
-  nb::raise_python_error();
-}
-
-void check(outspan_status status) {
-  if (status != OUTSPAN_OK)
-    fail(status, PyErr_Occurred() == nullptr ? decoded(outspan_last_error()) : nb::str(""));
-}
-
-/// Calls without the GIL.
-template <class Function, class... Inputs>
-void call(Function function, Inputs... inputs) {
-  auto* state = PyEval_SaveThread();
-  const outspan_status status = function(inputs...);
-  try {
-    PyEval_RestoreThread(state);
-  } catch (abi::__forced_unwind&) {  // A daemon thread at exit. Unwinding it would abort the process.
-    while (true) pause();
-  }
-  check(status);
-}
-
-/// The same for a function whose last parameter is its result.
-template <class Result, class Function, class... Inputs>
-Result* result_of(Function function, Inputs... inputs) {
-  Result* result = nullptr;
-  call(function, inputs..., &result);
-  return result;
 }
 
 template <class Function, class... Inputs>
@@ -266,4 +215,5 @@ NB_MODULE(_native, module) {     // NOLINT(performance-unnecessary-value-param)
   bind_array(module);
   bind_kernel(module);
   bind_context(module);
+  bind_polyglot(module);
 }

@@ -30,10 +30,11 @@ typedef enum outspan_value_kind {
   OUTSPAN_VALUE_LIST,     /* `count` values at `items`, nested at most 32 deep */
   /* Only as an argument: a list of `count` numbers of type `element`, at `data`. copyTo writes them. */
   OUTSPAN_VALUE_BUFFER,
+  OUTSPAN_VALUE_CONST_BUFFER, /* The same, but copyTo refuses it. */
   /* Only as an argument: what no other kind fits, so that the callee can say what it wanted instead. */
   OUTSPAN_VALUE_FOREIGN,
-  /* Only as the result of copyTo with a list: like a list, whose items the caller is to store in its own first
-   * argument, from the start. */
+  /* Only as the result of copyTo with a list: like a list, whose items the caller is to store in its own
+   * first argument, from the start. */
   OUTSPAN_VALUE_STORE
 } outspan_value_kind;
 

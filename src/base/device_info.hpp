@@ -24,6 +24,7 @@ struct DeviceInfo {
   std::uint32_t most_shared_bytes = kMostSharedBytes;
   std::uint64_t resident_threads = 0;  ///< How many it takes to fill a GPU.
   std::vector<std::uint32_t> peers;    ///< The worker's other devices that it can copy from directly.
+  std::uint32_t processors = 1;        ///< A GPU's multiprocessors, or the CPU's threads.
 
   bool is_gpu() const { return architecture != 0; }
 };

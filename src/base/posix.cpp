@@ -112,6 +112,19 @@ unsigned usable_cores() {
   return static_cast<unsigned>(std::max(cores, 1L));
 }
 
+bool is_mapped(std::uint64_t address, std::uint64_t bytes, bool writable) {
+  std::ifstream maps("/proc/self/maps");
+  std::uint64_t begin = 0, end = 0;
+  char dash = 0;
+  for (std::string rights;
+       bytes > 0 && maps >> std::hex >> begin >> dash >> end && std::getline(maps, rights);) {
+    if (address < begin || address >= end || !rights.starts_with(writable ? " rw" : " r")) continue;
+    bytes -= std::min(bytes, end - address);
+    address = end;
+  }
+  return bytes == 0;
+}
+
 std::vector<int> open_descriptors() {
   std::vector<int> descriptors;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))

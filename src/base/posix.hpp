@@ -84,6 +84,9 @@ std::uint64_t usable_memory();
 /// What arrays may take of it, unless the user says otherwise.
 inline std::uint64_t default_host_bytes() { return usable_memory() / 10 * 9; }
 
+/// Whether this process may read, or else also write, all of these bytes.
+bool is_mapped(std::uint64_t address, std::uint64_t bytes, bool writable);
+
 std::vector<int> open_descriptors();
 
 }  // namespace outspan

@@ -20,6 +20,33 @@ std::string without_byte_order_mark(std::string text) {
   return text;
 }
 
+std::string with_plain_lines(std::string text) {
+  const bool is_little_endian = text.starts_with("\xff\xfe");
+  if (is_little_endian || text.starts_with("\xfe\xff")) {
+    std::string narrow;
+    for (std::size_t at = 2; at + 1 < text.size(); at += 2) {
+      const auto low = text[at + (is_little_endian ? 0 : 1)], high = text[at + (is_little_endian ? 1 : 0)];
+      narrow += high == 0 && (low & 0x80) == 0 ? low : '?';
+    }
+    text = std::move(narrow);
+  }
+  text = without_byte_order_mark(std::move(text));
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text.compare(at, 2, "\r\n") != 0) plain += text[at] == '\r' ? '\n' : text[at];
+  }
+  return plain;
+}
+
+std::vector<std::string> split_lines(std::string_view text) {
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    lines.emplace_back(text.substr(0, text.find('\n')));
+    text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
+  }
+  return lines;
+}
+
 std::string lowercase(std::string_view text) {
   std::string result(text);
   for (char& letter : result) {
@@ -64,6 +91,13 @@ std::optional<std::uint64_t> parse_count(std::string_view text) {
   return value;
 }
 
+std::optional<double> parse_real(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc{} && end == text.end() && std::isfinite(value) ? std::optional(value)
+                                                                           : std::nullopt;
+}
+
 std::optional<std::uint64_t> parse_bytes(std::string_view text) {
   text = trimmed(text);
   if (const auto exact = parse_count(text)) return exact;
@@ -80,6 +114,15 @@ std::optional<std::uint64_t> parse_bytes(std::string_view text) {
   }
   if (std::isnan(number) || number < 0 || number >= 0x1p63) return std::nullopt;
   return static_cast<std::uint64_t>(number);
+}
+
+std::string json_string(std::string_view text) {
+  std::string escaped;
+  for (const unsigned char letter : text) {
+    const bool is_plain = letter >= ' ' && letter != '"' && letter != '\\';
+    escaped += is_plain ? std::string(1, static_cast<char>(letter)) : fmt::format("\\u{:04x}", letter);
+  }
+  return fmt::format("\"{}\"", escaped);
 }
 
 std::string format_bytes(std::uint64_t bytes) {

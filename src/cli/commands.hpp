@@ -34,4 +34,9 @@ int explain(const ExplainRequest& request, const Settings& settings);
 int serve(const std::string& address, const Settings& settings, char* const* arguments);
 int serve_parent();
 
+/// The commands that run a script for GrOUT or GrCUDA.
+std::vector<std::string> interpreter_names();
+/// Becomes that interpreter. `arguments` are those after its name.
+int interpret(const std::string& name, const std::vector<std::string>& arguments);
+
 }  // namespace outspan::cli

@@ -28,10 +28,17 @@ void add_settings(CLI::App& command, Settings& settings, const std::vector<std::
   }
 }
 
+bool asks_for_help(std::string_view argument) { return argument == "--help" || argument == "-h"; }
+
 int run(int count, char** arguments) {
   // A local worker starts with every context, so it skips the parser.
   if (count == 3 && arguments[1] == std::string("worker") && arguments[2] == std::string("--for-parent"))
     return serve_parent();
+  // A script's arguments are its own, so they skip it too.
+  const auto interpreters = interpreter_names();
+  if (count > 1 && std::ranges::count(interpreters, arguments[1]) > 0 &&
+      (count == 2 || !asks_for_help(arguments[2])))
+    return interpret(arguments[1], {arguments + 2, arguments + count});
 
   CLI::App program("Runs unmodified CUDA kernels on data larger than the device.", "outspan");
   program.set_version_flag("--version", std::string("outspan ") + outspan_version());
@@ -67,6 +74,16 @@ int run(int count, char** arguments) {
       ->required();
   add_settings(work, settings,
                {"device", "device_memory", "host_memory", "spill_dir", "threads", "token_file", "transport"});
+
+  for (const auto& name : interpreters) {
+    program.add_subcommand(name, "Run a script for GrOUT or GrCUDA with " + name)
+        ->usage("Usage: outspan " + name + " [OPTIONS] FILE [ARG...]")
+        ->footer(
+            "--controller.NAME=VALUE and --grcuda.NAME=VALUE set those languages' options, and\n"
+            "--outspan.NAME=VALUE one of Outspan's own, such as --outspan.device_memory=512MiB.\n"
+            "--polyglot, --jvm and GraalVM's other flags are ignored. The rest go to " +
+            name + ".");
+  }
 
   try {
     program.parse(count, arguments);

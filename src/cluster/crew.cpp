@@ -37,9 +37,9 @@ void call_worker(Member& member, const wire::Address& address, const wire::Token
 
 }  // namespace
 
-Crew Crew::start(unsigned count, const wire::WorkerLimits& limits, const window::SharedMemory& memory) {
+Crew Crew::start(unsigned count, wire::Hello hello, const window::SharedMemory& memory) {
   Crew crew;
-  wire::Hello hello{limits, count == 1};
+  hello.shares_memory = count == 1;
   for (unsigned i = 0; i < count; ++i) hello.names.push_back(fmt::format("local:{}", i));
   hello.siblings = count;
   const std::vector<std::string> command{installation_root() / "bin" / "outspan", "worker", "--for-parent"};
@@ -65,11 +65,10 @@ Crew Crew::start(unsigned count, const wire::WorkerLimits& limits, const window:
   return crew;
 }
 
-Crew Crew::call(const std::vector<wire::Address>& addresses, const wire::WorkerLimits& limits,
+Crew Crew::call(const std::vector<wire::Address>& addresses, wire::Hello hello,
                 const std::optional<std::filesystem::path>& token_file) {
   const auto token = wire::Token::read(token_file);
   Crew crew;
-  wire::Hello hello{limits};
   std::ranges::transform(addresses, std::back_inserter(hello.names), &wire::Address::text);
   for (const auto& address : addresses) {
     Member member{address.text()};

@@ -18,9 +18,9 @@ struct Member {
 /// A context's workers.
 class Crew {
 public:
-  /// Both throw WorkerError or Interrupted, and then leave nothing running.
-  static Crew start(unsigned count, const wire::WorkerLimits& limits, const window::SharedMemory& memory);
-  static Crew call(const std::vector<wire::Address>& addresses, const wire::WorkerLimits& limits,
+  /// Both throw WorkerError or Interrupted, and then leave nothing running. They complete `hello`.
+  static Crew start(unsigned count, wire::Hello hello, const window::SharedMemory& memory);
+  static Crew call(const std::vector<wire::Address>& addresses, wire::Hello hello,
                    const std::optional<std::filesystem::path>& token_file);
 
   Crew(Crew&&) = default;

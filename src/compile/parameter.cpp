@@ -7,10 +7,10 @@
 #include <cctype>
 #include <map>
 #include <memory>
-#include <ranges>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "compile/signature.hpp"
 
 namespace outspan {
 namespace {
@@ -147,33 +147,12 @@ std::vector<std::string> parameter_names(std::string_view source, std::string_vi
 }
 
 std::vector<Parameter> parse_signature(std::string_view signature) {
-  // clang-format off
-  static const std::map<std::string, std::string_view, std::less<>> types{
-      {"pointer", ""}, {"const", ""}, {"in", ""}, {"out", ""}, {"inout", ""}, {"void", "void"}, {"bool", "bool"},
-      {"char", "char"}, {"char8", "uchar"}, {"char16", "ushort"}, {"char32", "uint"}, {"wchar", "int"},
-      {"sint8", "char"}, {"sint16", "short"}, {"sint32", "int"}, {"sint64", "long"}, {"sll64", "long"},
-      {"uint8", "uchar"}, {"uint16", "ushort"}, {"uint32", "uint"}, {"uint64", "ulong"}, {"ull64", "ulong"},
-      {"float", "float"}, {"double", "double"}};
-  // clang-format on
-  if (const auto open = signature.find('('); open != std::string_view::npos)
-    signature = signature.substr(open + 1, signature.rfind(')') - open - 1);
   std::vector<Parameter> parameters;
-  for (const auto& entry : split_list(signature)) {
-    const auto colon = entry.find(':');
-    const auto words = words_of(entry.substr(colon + 1));
-    const auto is_type = [](const std::string& word) { return word == "pointer" || !types.at(word).empty(); };
-    if (!std::ranges::all_of(words, [](const auto& word) { return types.contains(word); }) ||
-        std::ranges::none_of(words, is_type)) {
-      const auto known = std::views::keys(types);
-      throw ArgumentError(fmt::format("'{}' in the signature is not a type. Build it from: {}.", entry,
-                                      joined({known.begin(), known.end()})));
-    }
-    std::string type;
-    for (const auto& word : words) type += types.at(word);
-    auto& parameter = parameters.emplace_back(parameter_of_type(type));
-    parameter.is_pointer = std::ranges::count(words, "pointer") > 0;
-    parameter.spelling = trimmed(std::string_view(entry).substr(colon + 1));
-    if (colon != std::string::npos) parameter.name = trimmed(std::string_view(entry).substr(0, colon));
+  for (const auto& declared : Signature::parse(signature).parameters) {
+    if (declared.type->kind == 's')
+      throw ArgumentError("A kernel cannot take a string. Pass a pointer to an array of char.");
+    parameters.push_back(
+        {declared.name, declared.spelling, declared.is_pointer, declared.type->kind, declared.type->bytes});
   }
   return parameters;
 }

@@ -40,9 +40,9 @@ void scatter_into(const Pages& pages, const View& view, std::span<const std::byt
 
 }  // namespace
 
-Array::Storage::Storage(std::shared_ptr<Context> owner, std::uint64_t bytes, FileSource source)
-    : context(std::move(owner)) {
-  std::tie(id, base) = context->add_array(bytes, std::move(source));
+Array::Storage::Storage(std::shared_ptr<Context> owner, std::uint64_t size, FileSource source)
+    : context(std::move(owner)), bytes(size) {
+  std::tie(id, base) = context->add_array(bytes, std::move(source), lease);
 }
 
 void Array::Storage::free() noexcept {
@@ -128,6 +128,30 @@ void Array::write(std::span<const std::byte> elements) const {
     check_interrupt();
     with(View::dense({}, {part.size()}, view_.offset + at)).scatter(part);
   }
+}
+
+void Array::read_at(std::uint64_t offset, std::span<std::byte> element) const {
+  if (try_read_at(offset, element)) return;
+  context()->lend(id(), storage_->bytes, offset, false);
+  if (!try_read_at(offset, element)) with(View::dense({}, {element.size()}, offset)).read(element);
+}
+
+void Array::write_at(std::uint64_t offset, std::span<const std::byte> element) const {
+  if (try_write_at(offset, element)) return;
+  context()->lend(id(), storage_->bytes, offset, true);
+  if (!try_write_at(offset, element)) with(View::dense({}, {element.size()}, offset)).write(element);
+}
+
+std::byte* Array::bring_home(bool writes) const {
+  std::byte* start = nullptr;
+  visit({view_.hull(), writes ? view_.hull() : Region()},
+        {[&](const Pages& pages) { start = pages.data(); }});
+  return start + view_.offset;
+}
+
+void Array::distribute() const {
+  context()->submit(
+      [&](Planner& planner) { return require_alive(), planner.distribute(id(), view_.hull()); });
 }
 
 void Array::fill(const Bytes& element) const {

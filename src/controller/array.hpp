@@ -21,6 +21,21 @@ public:
   /// Elements are in C order, and the span must have the view's size.
   void read(std::span<std::byte> elements) const;
   void write(std::span<const std::byte> elements) const;
+  /// One element, at a byte offset in the whole array. A loop of these costs little more than one over
+  /// memory, as whole pages move and stay leased. The first two never wait, and return false if they would
+  /// have to.
+  bool try_read_at(std::uint64_t offset, std::span<std::byte> element) const {
+    return storage_->lease->read(offset, element);
+  }
+  bool try_write_at(std::uint64_t offset, std::span<const std::byte> element) const {
+    return storage_->lease->write(offset, element);
+  }
+  void read_at(std::uint64_t offset, std::span<std::byte> element) const;
+  void write_at(std::uint64_t offset, std::span<const std::byte> element) const;
+  /// Where a contiguous view is in this process, up to date until the next launch that uses it.
+  std::byte* bring_home(bool writes) const;
+  /// Gives every worker a copy.
+  void distribute() const;
   void fill(const Bytes& element) const;
   /// `source` has the same dtype and shape, and may overlap this view.
   void assign(const Array& source) const;
@@ -37,7 +52,7 @@ public:
 
 private:
   struct Storage {
-    Storage(std::shared_ptr<Context> owner, std::uint64_t bytes, FileSource source);
+    Storage(std::shared_ptr<Context> owner, std::uint64_t size, FileSource source);
     Storage(const Storage&) = delete;
     Storage& operator=(const Storage&) = delete;
     ~Storage() { free(); }
@@ -45,7 +60,8 @@ private:
 
     std::shared_ptr<Context> context;
     ArrayId id{};
-    std::uint64_t base = 0;
+    std::uint64_t base = 0, bytes;
+    std::shared_ptr<Lease> lease = std::make_shared<Lease>();
     std::atomic<bool> is_freed = false;
   };
 

@@ -13,15 +13,18 @@ constexpr std::size_t kMostUnfinishedSteps = 1 << 13;
 constexpr std::chrono::seconds kStallTime{3};
 
 cluster::Crew gather_crew(const Options& options, const HomeMemory& home) {
+  wire::Hello hello{.limits = options.limits, .times_pieces = options.keeps_journal};
   if (!options.remote_workers.empty())
-    return cluster::Crew::call(options.remote_workers, options.limits, options.token_file);
-  auto limits = options.limits;
+    return cluster::Crew::call(options.remote_workers, hello, options.token_file);
+  auto& limits = hello.limits;
   if (limits.threads == 0) limits.threads = std::max(usable_cores() / options.local_workers, 1U);
-  return cluster::Crew::start(options.local_workers, limits, home.shared());
+  return cluster::Crew::start(options.local_workers, hello, home.shared());
 }
 
 Cluster describe_cluster(const Options& options, const cluster::Crew& crew) {
-  Cluster cluster{.controller_bytes = options.limits.host_bytes, .poisons_pools = options.poisons_pools};
+  Cluster cluster{.controller_bytes = options.limits.host_bytes,
+                  .poisons_pools = options.poisons_pools,
+                  .policy = options.policy};
   if (options.limits.host_bytes == kUnlimited) cluster.machine_bytes = default_host_bytes();
   for (const auto& member : crew.members) {
     const auto& welcome = member.welcome;
@@ -57,6 +60,7 @@ Context::Context(const Options& options)
                          advance();
                        },
                    .flush_later = [this] { doorbell_.ring(); }}) {
+  if (options.keeps_journal) journal_.emplace();
   if (crew_.interface) home_->open_to(crew_.interface);
   listener_ = std::thread([this] { listen(); });
 }
@@ -91,17 +95,20 @@ void Context::advance() {
   changed_.notify_all();
 }
 
-std::pair<ArrayId, std::uint64_t> Context::add_array(std::uint64_t bytes, FileSource source) {
+std::pair<ArrayId, std::uint64_t> Context::add_array(std::uint64_t bytes, FileSource source,
+                                                     std::shared_ptr<Lease> lease) {
   const auto lock = enter();
   const bool is_in_file = source.file != nullptr;
   const auto base = home_->add(next_array_, bytes, std::move(source));
   planner_.add_array(next_array_, bytes, base, is_in_file);
+  leases_[next_array_] = std::move(lease);
   return {std::exchange(next_array_, successor(next_array_)), base};
 }
 
 KernelId Context::add_kernel(const ptx::Image& image) {
   const auto lock = enter();
   planner_.add_kernel(next_kernel_, std::make_shared<ptx::Image>(image));
+  if (journal_) journal_->name(next_kernel_, image.name);
   return std::exchange(next_kernel_, successor(next_kernel_));
 }
 
@@ -111,6 +118,8 @@ void Context::discard(const Plan& plan, std::optional<ArrayId> array) noexcept {
   if (is_closed_) return;
   const auto operation = dispatcher_.add(plan(planner_), 0);
   if (array) {
+    leases_.extract(*array).mapped()->revoke(true, false);
+    if (journal_) journal_->forget(*array);
     dispatcher_.hold(operation);
     dispatcher_.release(operation, [this, id = *array] { ledger_.forget(id); });
   }
@@ -167,6 +176,9 @@ StepId Context::add(Lock& lock, const Plan& plan, bool is_launch) {
   while (true) {
     try {
       auto operation = plan(planner_);
+      for (const auto& [array, own] : operation.effects)
+        leases_.at(array)->revoke(!own.writes.empty(), is_launch);
+      if (is_launch && journal_) journal_->add(operation);
       return dispatcher_.add(std::move(operation), is_launch ? ++launches_ : 0);
     } catch (const CapacityError&) {
       if (!planner_.is_freeing()) throw;
@@ -210,8 +222,56 @@ void Context::visit(ArrayId array, const Plan& plan, const Visit& visit) {
   leave(true);
 }
 
+void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offset, bool writes) {
+  auto lock = enter();
+  if (!leases_.contains(array)) return;
+  const auto lease = leases_.at(array);
+  const auto request = lease->request(offset, array_bytes, writes);
+  const bool is_here = planner_.is_in_controller(array, request.range);
+  if ((!is_here && !request.may_fetch) || ledger_.is_spoilt(array, request.range)) return;
+  StepId operation{};
+  try {
+    // It has no effects: a failure in the bytes around the one that was asked for must not spread or be seen.
+    operation = dispatcher_.add(
+        {planner_.access(array, {request.range, writes ? request.range : Region()}).steps}, 0);
+  } catch (const CapacityError&) {
+    return;
+  }
+  const auto term = lease->term();
+  const auto pages = home_->pages(array);
+  const auto leave = [&] {
+    if (is_closed_) return;
+    dispatcher_.release(operation);
+    advance();
+  };
+  dispatcher_.hold(operation);
+  advance();
+  try {
+    if (!writes || !is_here) wait(lock, [&] { return dispatcher_.is_due(operation); });
+  } catch (...) {
+    leave();
+    throw;
+  }
+  const bool is_granted =
+      dispatcher_.is_due(operation) && lease->term() == term && !ledger_.is_spoilt(array, request.range);
+  if (is_granted && writes) pages->prepare(request.range);
+  if (is_granted) lease->grant(request, pages);
+  leave();
+}
+
+void Context::consult(const std::function<void(Planner&)>& work) {
+  const auto lock = enter();
+  work(planner_);
+}
+
+Context::History Context::history() {
+  const Lock lock(mutex_);
+  return {status_now(), journal_ ? journal_->entries() : std::vector<Journal::Entry>()};
+}
+
 void Context::sync() {
   auto lock = enter();
+  planner_.policy().synchronize();
   wait(lock, [this] { return dispatcher_.unfinished_steps() == 0; });
   ledger_.raise_unseen();
 }
@@ -219,6 +279,10 @@ void Context::sync() {
 Context::Status Context::status() {
   auto lock = enter();
   wait(lock, [this] { return dispatcher_.unfinished_steps() == 0; });
+  return status_now();
+}
+
+Context::Status Context::status_now() const {
   Status status{planner_.statistics()};
   status.statistics.bytes_to_files = bytes_to_files_;
   for (const auto id : crew_.members.ids())
@@ -250,6 +314,7 @@ void Context::stop() noexcept {
   if (is_inherited()) return;
   const std::scoped_lock only_once(stopping_);
   if (const Lock lock(mutex_); std::exchange(is_closed_, true)) return;
+  for (const auto& [array, lease] : leases_) lease->revoke(true, false);
   changed_.notify_all();
   doorbell_.ring();
   listener_.join();
@@ -288,6 +353,7 @@ void Context::hear(WorkerId worker) {
       const Lock lock(mutex_);
       if (is_closed_) return;
       dispatcher_.report(worker, report);
+      if (journal_) journal_->time(report.step, std::chrono::nanoseconds(report.nanoseconds));
       advance();
     }
   } catch (const std::exception& error) {

@@ -3,6 +3,8 @@
 #include <thread>
 
 #include "controller/dispatcher.hpp"
+#include "controller/journal.hpp"
+#include "controller/lease.hpp"
 #include "controller/options.hpp"
 
 namespace outspan {
@@ -29,6 +31,14 @@ public:
   struct Status {
     Statistics statistics;
     IdVector<WorkerId, WorkerStatus> workers;
+
+    /// What `stats()` shows.
+    std::vector<std::pair<std::string, std::uint64_t>> counters() const;
+    std::string json() const;
+  };
+  struct History {
+    Status status;
+    std::vector<Journal::Entry> launches;  ///< If Options::keeps_journal is set.
   };
 
   static std::shared_ptr<Context> connect(const Options& options);
@@ -36,8 +46,9 @@ public:
   Context& operator=(const Context&) = delete;
   ~Context() { stop(); }
 
-  /// Returns the array's id and logical address.
-  std::pair<ArrayId, std::uint64_t> add_array(std::uint64_t bytes, FileSource source);
+  /// Returns the array's id and logical address. The context looks after `lease` until the array is freed.
+  std::pair<ArrayId, std::uint64_t> add_array(std::uint64_t bytes, FileSource source,
+                                              std::shared_ptr<Lease> lease);
   KernelId add_kernel(const ptx::Image& image);
   /// Neither waits or throws, and after `close` they do nothing.
   void free_array(ArrayId array) noexcept;
@@ -55,12 +66,21 @@ public:
   void submit(const Plan& plan, bool is_launch = false);
   /// Throws the failure that has spoilt what `plan` reads.
   void visit(ArrayId array, const Plan& plan, const Visit& visit);
+  /// Tries to extend an array's lease. It does not for bytes that are spoilt or do not fit, nor for a write
+  /// that would wait for launches although its bytes are here.
+  void lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offset, bool writes);
+  /// Runs `work` under the context's lock.
+  void consult(const std::function<void(Planner&)>& work);
   void count_saved(std::uint64_t bytes) { bytes_to_files_ += bytes; }
 
   /// Waits for everything, and throws the earliest failure that the program has not seen.
   void sync();
   /// Waits for everything.
   Status status();
+  /// Does not wait, and works after `close` too.
+  History history();
+  /// Whether this process is a fork of the one that connected.
+  bool is_inherited() const;
   /// Like `sync`, but gives up on work that has stalled, or that the program was interrupted waiting for.
   /// Then it stops.
   void close();
@@ -71,8 +91,8 @@ private:
   using Lock = std::unique_lock<std::mutex>;
 
   explicit Context(const Options& options);
-  bool is_inherited() const;
   Lock enter();
+  Status status_now() const;
   void wait(Lock& lock, const std::function<bool()>& is_over);
   StepId add(Lock& lock, const Plan& plan, bool is_launch);
   StepId await(Lock& lock, Operation operation);
@@ -90,6 +110,8 @@ private:
   Planner planner_;
   Ledger ledger_;
   Dispatcher dispatcher_;
+  std::map<ArrayId, std::shared_ptr<Lease>> leases_;
+  std::optional<Journal> journal_;
   ArrayId next_array_{};
   KernelId next_kernel_{};
   std::uint64_t launches_ = 0;

@@ -81,6 +81,10 @@ void Kernel::launch(const Geometry& geometry, std::span<const Argument> argument
   }
 }
 
+void Kernel::check(const Geometry& geometry, std::span<const Argument> arguments) {
+  bind_arguments(builds_.front(), *context_, geometry, context_->limits(), arguments);
+}
+
 Explanation Kernel::explain(const Geometry& geometry, std::span<const Argument> arguments) {
   const auto limits = context_->limits();
   const auto launch = bind_arguments(builds_.front(), *context_, geometry, limits, arguments);

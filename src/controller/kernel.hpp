@@ -21,7 +21,10 @@ public:
   Kernel& operator=(const Kernel&) = delete;
   ~Kernel();
 
+  const CompiledKernel& compiled() const { return builds_.front(); }
   void launch(const Geometry& geometry, std::span<const Argument> arguments);
+  /// Throws what `launch` would for these arguments.
+  void check(const Geometry& geometry, std::span<const Argument> arguments);
   /// Runs nothing.
   Explanation explain(const Geometry& geometry, std::span<const Argument> arguments);
 

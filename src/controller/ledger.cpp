@@ -46,6 +46,10 @@ Ledger::TroublePtr Ledger::obstacle(const Entry& entry) const {
   return entry.trouble;
 }
 
+bool Ledger::is_spoilt(ArrayId array, ByteRange range) const {
+  return obstacle({{{array, {.reads = range}}}}) != nullptr;
+}
+
 void Ledger::check(StepId operation) {
   if (const auto trouble = obstacle(open_.at(operation))) show(*trouble);
 }

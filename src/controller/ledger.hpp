@@ -29,6 +29,7 @@ public:
   void fail(const Step& step, const TroublePtr& loss, bool is_executor_lost);
   /// No operation opened so far heals these bytes.
   void lose(const std::map<ArrayId, Region>& bytes, const TroublePtr& loss);
+  bool is_spoilt(ArrayId array, ByteRange range) const;
   void forget(ArrayId array) { stains_.erase(array); }
 
   /// Throws the earliest failure that the program has not seen, if there is one.

@@ -59,6 +59,25 @@ void set_workers(Options& options, const Setting& setting) {
   }
 }
 
+void set_policy(Options& options, const Setting& setting) {
+  using Rule = PolicySettings::Rule;
+  static const std::map<std::string, Rule> rules{{"auto", Rule::Auto},
+                                                 {"round-robin", Rule::RoundRobin},
+                                                 {"k-steps", Rule::Steps},
+                                                 {"vector-step", Rule::Steps},
+                                                 {"min-transfer-size", Rule::LargestShare},
+                                                 {"min-transfer-time", Rule::FastestLink}};
+  const auto names = std::views::keys(rules);
+  setting.require_one_of({names.begin(), names.end()});
+  options.policy.rule = rules.at(setting.word());
+  if (setting.word() != "k-steps") return;
+  const Setting steps{"KSTEPS", environment_variable("KSTEPS").value_or("1")};
+  const auto digits = trimmed(steps.value);
+  const auto count = parse_count(digits.substr(digits.starts_with('-') ? 1 : 0));
+  if (!count) steps.refuse("the number of launches in a row that go to one worker");
+  options.policy.steps = {digits.starts_with('-') ? 1 : std::max<std::uint64_t>(*count, 1)};
+}
+
 using Setter = void (*)(Options&, const Setting&);
 
 const std::map<std::string, Setter>& setters() {
@@ -69,7 +88,7 @@ const std::map<std::string, Setter>& setters() {
       {"threads", [](Options& options, const Setting& s) { options.limits.threads = s.count(kMostThreads); }},
       {"token_file", [](Options& options, const Setting& s) { options.token_file = s.value; }},
       {"poison", [](Options& options, const Setting& s) { options.poisons_pools = s.truth(); }},
-      {"policy", [](Options&, const Setting& s) { s.require_one_of({"auto"}); }},
+      {"policy", set_policy},
       {"progress", [](Options&, const Setting& s) { s.truth(); }},
       {"trace", [](Options&, const Setting& s) { s.unavailable("tracing", "Leave it out"); }},
       {"spill_dir",

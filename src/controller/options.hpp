@@ -13,6 +13,8 @@ struct Options {
   wire::WorkerLimits limits;
   std::optional<std::filesystem::path> token_file;
   bool poisons_pools = false;  ///< See Cluster::poisons_pools.
+  PolicySettings policy;
+  bool keeps_journal = false;
 
   /// An option that is not given is read from the variable OUTSPAN_<NAME>. Throws ArgumentError.
   static Options parse(const std::map<std::string, std::string>& given);

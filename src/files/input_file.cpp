@@ -62,4 +62,14 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> into) const {
   }
 }
 
+std::string read_text(const std::filesystem::path& path) {
+  constexpr std::uint64_t kLongest = 64 << 20;
+  const InputFile file(path);
+  if (file.size() > kLongest)
+    throw ArgumentError(fmt::format("{} is too large to be meant. Check the path.", path.string()));
+  std::string text(file.size(), '\0');
+  file.read(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
 }  // namespace outspan

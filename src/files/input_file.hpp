@@ -25,4 +25,7 @@ private:
   struct stat status_{};
 };
 
+/// All of a file that should be small. Throws ArgumentError.
+std::string read_text(const std::filesystem::path& path);
+
 }  // namespace outspan

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/device_info.hpp"
+#include "plan/policy_settings.hpp"
 
 namespace outspan {
 
@@ -35,11 +36,14 @@ struct Cluster {
   std::uint64_t machine_bytes = kUnlimited;
   /// Fills new slices with rubbish, so that a byte that should have been staged cannot be right by luck.
   bool poisons_pools = false;
+  PolicySettings policy;
 
   void add_worker(WorkerInfo worker, const std::vector<DeviceInfo>& own) {
     const auto id = workers.add(std::move(worker));
     for (std::uint32_t index = 0; index < own.size(); ++index) devices.push_back({id, index, own[index]});
   }
+
+  std::size_t usable_devices() const { return std::min(devices.size(), policy.most_devices); }
 
   /// A lone local worker keeps its arrays in the controller's memory, so nothing is copied between them.
   bool shares_memory() const { return workers.size() == 1 && workers.front().is_local; }

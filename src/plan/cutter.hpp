@@ -30,7 +30,7 @@ struct Cut {
 };
 
 struct CutLimits {
-  std::size_t workers = 1;
+  std::size_t workers = 1;  ///< How many share a large launch that fits; `devices` share one that does not.
   std::uint64_t device_bytes = kUnlimited;  ///< The least capacity of any device.
   std::size_t devices = workers;
   std::uint64_t resident_threads = 0;  ///< The most that it takes to fill a GPU; 0 if there is none.

@@ -56,9 +56,12 @@ void HostBudget::release(ArrayId array) {
   }
 }
 
+std::uint64_t HostBudget::bytes(WorkerId process) const {
+  return accounts_.contains(process) ? accounts_.at(process).bytes : 0;
+}
+
 std::uint64_t HostBudget::peak_bytes(WorkerId process) const {
-  const auto found = accounts_.find(process);
-  return found == accounts_.end() ? 0 : found->second.peak_bytes;
+  return accounts_.contains(process) ? accounts_.at(process).peak_bytes : 0;
 }
 
 }  // namespace outspan

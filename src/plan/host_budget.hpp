@@ -20,6 +20,7 @@ public:
   /// Grants all of `claims`, or throws CapacityError and grants none.
   void claim(const Claims& claims);
   void release(ArrayId array);
+  std::uint64_t bytes(WorkerId process) const;
   std::uint64_t peak_bytes(WorkerId process) const;
 
 private:

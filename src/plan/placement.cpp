@@ -17,8 +17,13 @@ constexpr std::uint64_t kLeastUsefulPart = 8;
 }  // namespace
 
 Placement::Placement(const Cluster& cluster, const Residency& residency, const Statistics& statistics)
-    : cluster_(cluster), residency_(residency), statistics_(statistics) {
-  std::ranges::copy(cluster.workers.ids(), std::back_inserter(living_));
+    : cluster_(cluster),
+      residency_(residency),
+      statistics_(statistics),
+      policy_(cluster.policy,
+              cluster.policy.is_among_devices ? cluster.usable_devices() : cluster.workers.size()) {
+  const auto last = cluster.devices[static_cast<DeviceId>(cluster.usable_devices() - 1)].worker;
+  std::ranges::copy(id_range(WorkerId{}, successor(last)), std::back_inserter(living_));
   choose_devices();
 }
 
@@ -37,12 +42,13 @@ const std::vector<WorkerId>& Placement::workers() const {
 
 void Placement::choose_devices() {
   std::map<WorkerId, std::uint64_t> largest;
-  for (const auto id : cluster_.devices.ids()) {
+  const auto usable = id_range(DeviceId{}, static_cast<DeviceId>(cluster_.usable_devices()));
+  for (const auto id : usable) {
     auto& most = largest[cluster_.devices[id].worker];
     most = std::max(most, residency_.pool(id).capacity());
   }
   devices_.clear();
-  for (const auto id : cluster_.devices.ids()) {
+  for (const auto id : usable) {
     const auto worker = cluster_.devices[id].worker;
     if (std::ranges::count(living_, worker) > 0 &&
         residency_.pool(id).capacity() >= largest[worker] / kLeastUsefulPart)
@@ -52,6 +58,8 @@ void Placement::choose_devices() {
 
 CutLimits Placement::limits() const {
   CutLimits limits{.workers = workers().size(), .devices = devices_.size()};
+  if (policy_.is_named()) limits.workers = 1;
+  if (policy_.settings().rule == PolicySettings::Rule::Current) limits.devices = 1;
   for (const auto id : devices_) {
     const auto& info = cluster_.devices[id].info;
     limits.device_bytes = std::min(limits.device_bytes, residency_.pool(id).capacity());
@@ -78,22 +86,54 @@ DeviceId Placement::best_device(const std::vector<DeviceId>& candidates,
   });
 }
 
-std::vector<DeviceId> Placement::for_launch(const Cut& cut) const {
-  if (cut.shares.size() > workers().size()) return devices_;
-  std::vector<DeviceId> chosen;
-  for (const auto& share : cut.shares) {
-    auto candidates = devices_;
-    std::erase_if(candidates, [&](DeviceId id) {
-      const auto& seat = cluster_.devices[id];
-      return cut.shares.size() > 1 ? seat.worker != living_[chosen.size()]
-                                   : cut.shortfall && seat.info.is_capped;
-    });
-    chosen.push_back(best_device(candidates, share.total));
-  }
-  return chosen;
+Place Placement::place_of(DeviceId device) const {
+  return policy_.settings().is_among_devices ? raw(device) : raw(cluster_.devices[device].worker);
 }
 
-DeviceId Placement::for_binary(const Cut& cut, const std::string& name, std::optional<DeviceId> home) const {
+/// Seats the cut's first share.
+Placement::Seating Placement::among(std::vector<DeviceId> candidates, const Launch& launch,
+                                    const Cut& cut) const {
+  Seating seating;
+  if (policy_.is_named()) {
+    for (const auto& argument : launch.arrays) {
+      const bool writes = std::ranges::count(cut.outputs, argument.array, &ArrayArgument::array) > 0;
+      seating.uses.push_back({argument.array, argument.view.size(), writes});
+    }
+    std::set<Place> places;
+    for (const auto id : candidates) places.insert(place_of(id));
+    seating.choice = policy_.choose({places.begin(), places.end()}, seating.uses);
+    std::erase_if(candidates, [&](DeviceId id) { return place_of(id) != seating.choice.place; });
+  }
+  seating.devices = {best_device(candidates, cut.shares.front().total)};
+  return seating;
+}
+
+Placement::Seating Placement::for_launch(const Launch& launch, const Cut& cut) const {
+  auto candidates = devices_;
+  std::erase_if(candidates,
+                [&](DeviceId id) { return cut.shortfall && cluster_.devices[id].info.is_capped; });
+  auto seating = among(std::move(candidates), launch, cut);
+  if (cut.shares.size() == 1) return seating;
+  seating.devices = devices_;
+  seating.devices.resize(cut.shares.size());
+  if (cut.shares.size() > workers().size()) return seating;
+  for (std::size_t i = 0; i < cut.shares.size(); ++i) {
+    candidates = devices_;
+    std::erase_if(candidates, [&](DeviceId id) { return cluster_.devices[id].worker != living_[i]; });
+    seating.devices[i] = best_device(candidates, cut.shares[i].total);
+  }
+  return seating;
+}
+
+void Placement::confirm(const Seating& seating) {
+  if (!policy_.is_named()) return;
+  std::set<Place> places;
+  for (const auto id : seating.devices) places.insert(place_of(id));
+  policy_.record(seating.choice, places, seating.uses);
+}
+
+Placement::Seating Placement::for_binary(const Launch& launch, const Cut& cut, const std::string& name,
+                                         std::optional<DeviceId> home) const {
   if (home && std::ranges::count(workers(), cluster_.devices[*home].worker) == 0)
     throw WorkerError(
         fmt::format("The worker that held the variables of '{}' is lost. Bind the kernel again.", name));
@@ -105,7 +145,7 @@ DeviceId Placement::for_binary(const Cut& cut, const std::string& name, std::opt
   if (candidates.empty())
     throw CapacityError(fmt::format(
         "No GPU that may run '{}' has room for it. Bind the kernel again, or raise device_memory.", name));
-  return best_device(candidates, cut.shares.front().total);
+  return among(std::move(candidates), launch, cut);
 }
 
 std::optional<DeviceId> Placement::for_copy(ArrayId source, ByteRange range) const {

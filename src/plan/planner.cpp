@@ -61,6 +61,7 @@ void Planner::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, 
 
 Operation Planner::free_array(ArrayId array) {
   residency_.free_array(array);
+  placement_.policy().forget(array);
   auto operation = conclude({{array, {.writes = ByteRange{0, kLargestArray}}}});
   conclusions_.erase(array);
   being_freed_[operation.steps.back().id] = array;
@@ -139,9 +140,10 @@ void Planner::add_claims(HostBudget::Claims& claims, WorkerId process, const Eff
 
 Operation Planner::launch(const Launch& launch, const Cut& cut) {
   const auto& kernel = kernels_.at(launch.kernel);
-  const auto devices = kernel.image->is_binary
-                           ? std::vector{placement_.for_binary(cut, kernel.image->name, kernel.home)}
-                           : placement_.for_launch(cut);
+  const auto seating = kernel.image->is_binary
+                           ? placement_.for_binary(launch, cut, kernel.image->name, kernel.home)
+                           : placement_.for_launch(launch, cut);
+  const auto& devices = seating.devices;
   HostBudget::Claims claims;
   for (std::size_t i = 0; i < cut.shares.size(); ++i)
     add_claims(claims, cluster_.devices[devices.at(i)].worker, cut.shares[i].total);
@@ -149,6 +151,7 @@ Operation Planner::launch(const Launch& launch, const Cut& cut) {
     if (uses_pool(devices[i], cut)) require_room(devices[i], cut.shares[i], claims);
   }
   budget_.claim(claims);
+  placement_.confirm(seating);
   ++statistics_.launches;
   for (std::size_t i = 0; i < cut.shares.size(); ++i) {
     for (const auto& part : cut.shares[i].parts) run_piece(devices[i], launch, cut, part);
@@ -191,9 +194,23 @@ Operation Planner::access(ArrayId array, const ArrayFootprint& footprint) {
   HostBudget::Claims claims;
   add_claims(claims, kController, effects);
   budget_.claim(claims);
+  placement_.policy().use_on_host(array, !footprint.writes.empty());
   Residency::Use use;
   residency_.use_host(kController, array, footprint, use);
   return conclude(effects, std::move(use.accesses));
+}
+
+Operation Planner::distribute(ArrayId array, ByteRange range) {
+  const ArrayFootprint footprint{.reads = range};
+  HostBudget::Claims claims;
+  for (const auto worker : placement_.workers()) add_claims(claims, worker, {{array, footprint}});
+  budget_.claim(claims);
+  placement_.policy().distribute(array);
+  for (const auto worker : placement_.workers()) {
+    Residency::Use unused;
+    residency_.use_host(worker, array, footprint, unused);
+  }
+  return conclude({{array, footprint}});
 }
 
 Operation Planner::fill(ArrayId array, ByteRange range, const Bytes& pattern) {
@@ -212,6 +229,7 @@ Operation Planner::fill(ArrayId array, ByteRange range, const Bytes& pattern) {
   std::erase_if(shares, [](const auto& share) { return share.second.empty(); });
   for (const auto& [worker, bytes] : shares) add_claims(claims, worker, {{array, {{}, bytes, bytes}}});
   budget_.claim(claims);
+  placement_.policy().use_on_host(array, true);
   for (const auto& [device, bytes] : in_pools) residency_.fill_in_pool(device, array, bytes, *word);
   for (const auto& [worker, bytes] : shares) {
     Residency::Use use;
@@ -244,6 +262,7 @@ Operation Planner::copy(ArrayId target, std::uint64_t target_offset, ArrayId sou
   const auto shift = target_offset - range.begin;
   if (const auto device = placement_.for_copy(source, range)) {
     copy_in_pool(*device, target, source, range, shift);
+    placement_.policy().use_on_host(target, true);
     return conclude(copy_effects(target, source, range, shift));
   }
   const auto shares = placement_.apportion(source, range);
@@ -251,6 +270,7 @@ Operation Planner::copy(ArrayId target, std::uint64_t target_offset, ArrayId sou
   for (const auto& [worker, bytes] : shares)
     add_claims(claims, worker, copy_effects(target, source, bytes, shift));
   budget_.claim(claims);
+  placement_.policy().use_on_host(target, true);
   for (const auto& [worker, bytes] : shares) {
     Residency::Use use;
     for (const auto& [array, footprint] : copy_effects(target, source, bytes, shift))
@@ -272,6 +292,17 @@ Operation Planner::conclude(Effects effects, std::vector<StepList::Access> acces
 void Planner::finish(StepId step) {
   steps_.finish(step);
   if (const auto freed = being_freed_.extract(step)) budget_.release(freed.mapped());
+}
+
+std::uint64_t Planner::free_bytes(DeviceId device) const {
+  const auto& seat = cluster_.devices[device];
+  if (seat.info.capacity == kUnlimited) {
+    const auto all = cluster_.workers[seat.worker].host_bytes;
+    return all - std::min(all, budget_.bytes(residency_.host_of(seat.worker)));
+  }
+  auto bytes = residency_.pool(device).capacity();
+  for (const auto& slice : residency_.pool(device).slices()) bytes -= slice.space.size();
+  return bytes;
 }
 
 std::map<ArrayId, Region> Planner::lose(WorkerId worker) {

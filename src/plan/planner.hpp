@@ -43,6 +43,12 @@ public:
   [[nodiscard]] Operation launch(const Launch& launch, const Cut& cut);
   /// The program reads or writes the controller's memory, in the conclusion.
   [[nodiscard]] Operation access(ArrayId array, const ArrayFootprint& footprint);
+  /// Whether such an access would move nothing.
+  bool is_in_controller(ArrayId array, ByteRange range) const {
+    return residency_.is_in_controller(array, range);
+  }
+  /// Gives every worker a copy in its host memory. Throws CapacityError.
+  [[nodiscard]] Operation distribute(ArrayId array, ByteRange range);
   /// These two work in a pool if the bytes are there, and otherwise in the workers' host memory.
   [[nodiscard]] Operation fill(ArrayId array, ByteRange range, const Bytes& pattern);
   /// The two ranges do not overlap. Throws as `launch` does.
@@ -64,6 +70,10 @@ public:
   /// No later step needs the worker. Returns the bytes that only it had.
   std::map<ArrayId, Region> lose(WorkerId worker);
 
+  const Cluster& cluster() const { return cluster_; }
+  Policy& policy() { return placement_.policy(); }
+  /// What no array takes of a device's pool, or of its worker's host memory if it has none.
+  std::uint64_t free_bytes(DeviceId device) const;
   Statistics statistics() const;
 
 private:

@@ -21,6 +21,9 @@ public:
   WorkerId host_of(WorkerId process) const { return cluster_.shares_memory() ? kController : process; }
   /// Those of `bytes` that are still to be read from the file.
   Region in_file(ArrayId array, const Region& bytes) const { return bytes & arrays_.at(array).in_file; }
+  bool is_in_controller(ArrayId array, ByteRange range) const {
+    return arrays_.at(array).copies.at(kController).valid.contains(range);
+  }
   /// Those of `bytes` that only `worker` has.
   Region held_only_by(WorkerId worker, ArrayId array, const Region& bytes) const;
   /// Those of `bytes` that lie in the device's pool.

@@ -26,7 +26,7 @@ OUTSPAN_MEMBERS(Launch, kernel, grid, block, dynamic_shared_bytes, parameters, a
 OUTSPAN_MEMBERS(ParameterSlot, offset, bytes)
 OUTSPAN_MEMBERS(BinaryEntry, symbol, parameters)
 OUTSPAN_MEMBERS(DeviceInfo, name, capacity, pool_bytes, is_capped, architecture, most_shared_bytes,
-                resident_threads, peers)
+                resident_threads, peers, processors)
 OUTSPAN_MEMBERS(Step, id, executor, after, action)
 
 namespace ptx {
@@ -63,10 +63,10 @@ void serialize(Archive& /*archive*/, Conclude& /*value*/) {}
 namespace wire {
 
 OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads, device)
-OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings)
+OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings, times_pieces)
 OUTSPAN_MEMBERS(Welcome, refusal, pid, devices, notice, limits)
 OUTSPAN_MEMBERS(PeerLost, worker)
-OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, collapse)
+OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, nanoseconds, collapse)
 
 namespace {
 

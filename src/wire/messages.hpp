@@ -19,6 +19,7 @@ struct Hello {
   std::vector<std::string> names;  ///< Of all workers.
   /// Local workers divide their machine's GPUs: this is number `rank` of `siblings`.
   std::uint32_t rank = 0, siblings = 1;
+  bool times_pieces = false;
 };
 
 /// The worker's answer.
@@ -45,6 +46,7 @@ struct Report {
   Bytes key;                         ///< For step::Expose.
   std::uint64_t pool_bytes = 0;      ///< For step::Grow.
   std::vector<BinaryEntry> entries;  ///< For step::Inspect.
+  std::uint64_t nanoseconds = 0;     ///< For step::Run, if Hello asked for it.
   /// If it is not empty, this is about no step: the worker cannot go on, for this reason.
   std::string collapse;
 };

@@ -87,6 +87,19 @@ void Executor::finish_in_turn(const Task& task, const std::function<std::optiona
   });
 }
 
+Executor::Task Executor::timed(Task task) const {
+  using Clock = std::chrono::steady_clock;
+  if (!settings_.times_pieces) return task;
+  // A GPU may run the step before the host hears of its prerequisites, so the clock holds it back.
+  const auto start = std::make_shared<Clock::time_point>(Clock::now());
+  const auto started = std::make_shared<Event>();
+  after_all(task.after, [start, started] { *start = Clock::now(), started->signal(); });
+  return {task.id, {started}, [start, report = task.report](wire::Report outcome) {
+            outcome.nanoseconds = std::chrono::nanoseconds(Clock::now() - *start).count();
+            report(std::move(outcome));
+          }};
+}
+
 void Executor::on_device(std::uint32_t index, device::Command command, const Task& task) {
   auto done = device(index).enqueue(std::move(command), task.after, [report = task.report](auto failure) {
     report({.failure = std::move(failure)});
@@ -271,7 +284,7 @@ void Executor::run(const step::Run& order, const Task& task) {
     if (!bias && range.size() >= kHugePageBytes && share < kHugePageBytes)
       in_host_memory.push_back({id, {range}});
   }
-  on_device(order.device, std::move(run), after_preparing(in_host_memory, task));
+  on_device(order.device, std::move(run), timed(after_preparing(in_host_memory, task)));
 }
 
 }  // namespace outspan::worker

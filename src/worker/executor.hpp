@@ -72,6 +72,7 @@ private:
   std::byte* in_pool(step::Place place, ByteRange range) const;
   device::Mapping mapping(const step::Binding& binding, const step::Run& order);
   Task after_preparing(const std::vector<step::Part>& parts, Task task);
+  Task timed(Task task) const;
   void finish_in_turn(const Task& task, const std::function<std::optional<Failure>()>& work);
   void on_device(std::uint32_t index, device::Command command, const Task& task);
   void on_host(const std::vector<ByteRange>& ranges, std::function<void(ByteRange)> work, const Task& task);

@@ -19,6 +19,10 @@ class ArgumentError(Error):
     __module__ = "outspan"
 
 
+class MemberError(ArgumentError, AttributeError):
+    """An object of `polyglot` has no such member."""
+
+
 class KernelError(Error):
     """A launch left an array, failed an assertion or trapped."""
 

@@ -22,7 +22,9 @@ public:
       : info_{fmt::format("CPU ({}, {} thread{})", processor_name(), threads, threads == 1 ? "" : "s"),
               pool_bytes, pool_bytes, pool_bytes != kUnlimited},
         pool_(info_.is_capped ? Pages::anonymous(pool_bytes) : Pages()),
-        threads_(threads) {}
+        threads_(threads) {
+    info_.processors = threads;
+  }
 
   const DeviceInfo& info() const override { return info_; }
   std::byte* pool() const override { return pool_.data(); }

@@ -25,7 +25,9 @@ CudaDevice::CudaDevice(std::shared_ptr<Gpu> gpu, std::shared_ptr<Host> host, std
                 gpu_->attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)),
             .resident_threads =
                 static_cast<std::uint64_t>(gpu_->attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)) *
-                gpu_->attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)},
+                gpu_->attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+            .processors =
+                static_cast<std::uint32_t>(gpu_->attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT))},
       modules_(*gpu_),
       streams_(*gpu_),
       link_(streams_, host_->pins, host_->copiers, pool_.capacity()) {}
