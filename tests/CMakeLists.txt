@@ -7,12 +7,13 @@ file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
 add_executable(outspan_tests ${sources})
 target_include_directories(outspan_tests PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_options(outspan_tests PRIVATE -O0)  # The tests' own code is slow to optimise, and quick to run.
-target_link_libraries(outspan_tests PRIVATE outspan outspan_controller outspan_device outspan_rewrite GTest::gmock GTest::gmock_main)
+target_link_libraries(outspan_tests PRIVATE outspan outspan_compat outspan_device outspan_rewrite GTest::gmock GTest::gmock_main)
 add_dependencies(outspan_tests outspan_cpu outspan_program)
 gtest_discover_tests(outspan_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 
 # The examples are built here to be linted; the Python suite runs them.
-foreach(language c cpp)
-  add_executable(example_${language} EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/examples/scale.${language}")
-  target_link_libraries(example_${language} PRIVATE outspan)
+foreach(file scale.c scale.cpp grout/increment.c)
+  string(MAKE_C_IDENTIFIER "example_${file}" name)
+  add_executable(${name} EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/examples/${file}")
+  target_link_libraries(${name} PRIVATE outspan)
 endforeach()

@@ -222,43 +222,6 @@ void Context::visit(ArrayId array, const Plan& plan, const Visit& visit) {
   leave(true);
 }
 
-void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offset, bool writes) {
-  auto lock = enter();
-  if (!leases_.contains(array)) return;
-  const auto lease = leases_.at(array);
-  const auto request = lease->request(offset, array_bytes, writes);
-  const bool is_here = planner_.is_in_controller(array, request.range);
-  if ((!is_here && !request.may_fetch) || ledger_.is_spoilt(array, request.range)) return;
-  StepId operation{};
-  try {
-    // It has no effects: a failure in the bytes around the one that was asked for must not spread or be seen.
-    operation = dispatcher_.add(
-        {planner_.access(array, {request.range, writes ? request.range : Region()}).steps}, 0);
-  } catch (const CapacityError&) {
-    return;
-  }
-  const auto term = lease->term();
-  const auto pages = home_->pages(array);
-  const auto leave = [&] {
-    if (is_closed_) return;
-    dispatcher_.release(operation);
-    advance();
-  };
-  dispatcher_.hold(operation);
-  advance();
-  try {
-    if (!writes || !is_here) wait(lock, [&] { return dispatcher_.is_due(operation); });
-  } catch (...) {
-    leave();
-    throw;
-  }
-  const bool is_granted =
-      dispatcher_.is_due(operation) && lease->term() == term && !ledger_.is_spoilt(array, request.range);
-  if (is_granted && writes) pages->prepare(request.range);
-  if (is_granted) lease->grant(request, pages);
-  leave();
-}
-
 void Context::consult(const std::function<void(Planner&)>& work) {
   const auto lock = enter();
   work(planner_);

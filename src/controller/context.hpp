@@ -66,8 +66,8 @@ public:
   void submit(const Plan& plan, bool is_launch = false);
   /// Throws the failure that has spoilt what `plan` reads.
   void visit(ArrayId array, const Plan& plan, const Visit& visit);
-  /// Tries to extend an array's lease. It does not for bytes that are spoilt or do not fit, nor for a write
-  /// that would wait for launches although its bytes are here.
+  /// Tries to extend an array's lease over the page at `offset`. It does not if some of those bytes are
+  /// spoilt or do not fit, or if they are not worth waiting for.
   void lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offset, bool writes);
   /// Runs `work` under the context's lock.
   void consult(const std::function<void(Planner&)>& work);
@@ -95,6 +95,7 @@ private:
   Status status_now() const;
   void wait(Lock& lock, const std::function<bool()>& is_over);
   StepId add(Lock& lock, const Plan& plan, bool is_launch);
+  StepId hold_access(ArrayId array, ByteRange range, bool writes);
   StepId await(Lock& lock, Operation operation);
   void discard(const Plan& plan, std::optional<ArrayId> array) noexcept;
   void advance();

@@ -32,8 +32,9 @@ step::Binding binding_in(const std::vector<step::Binding>& places, ArrayId array
 }
 
 /// A kernel that fails has no say in which parts of its outputs still count, so it spoils them whole.
-Effects launch_effects(const Cut& cut) {
+Effects launch_effects(const Launch& launch, const Cut& cut) {
   Effects effects;
+  for (const auto& argument : launch.arrays) effects.try_emplace(argument.array);
   for (const auto& share : cut.shares) {
     for (const auto& [array, own] : share.total) {
       effects[array].reads.add(own.reads);
@@ -156,7 +157,7 @@ Operation Planner::launch(const Launch& launch, const Cut& cut) {
   for (std::size_t i = 0; i < cut.shares.size(); ++i) {
     for (const auto& part : cut.shares[i].parts) run_piece(devices[i], launch, cut, part);
   }
-  return conclude(launch_effects(cut));
+  return conclude(launch_effects(launch, cut));
 }
 
 void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part) {
