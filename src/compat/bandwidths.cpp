@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -44,15 +43,19 @@ Bandwidths parse_bandwidths(std::string text, const std::string& file) {
   text = with_plain_lines(std::move(text));
   Bandwidths one_way;
   std::size_t number = 0;
-  bool has_seen_header = false;
+  std::size_t columns = 0;
   for (const auto& line : split_lines(text)) {
     ++number;
     const auto fields = fields_of(trimmed(line));
     if (fields.empty() || line.starts_with("sep=")) continue;
     const auto from = place_in(fields[0]);
-    if (!std::exchange(has_seen_header, true) && !from) continue;
-    const auto to = fields.size() == 3 ? place_in(fields[1]) : std::nullopt;
-    const auto speed = fields.size() == 3 ? parse_real(trimmed(fields[2])).value_or(-1) : -1;
+    const bool is_header = columns == 0 && !from;
+    if (columns == 0) columns = is_header ? std::max<std::size_t>(fields.size(), 3) : 3;
+    if (is_header) continue;
+    // More fields than the header has would be a number cut in two.
+    const bool is_row = fields.size() >= 3 && fields.size() <= columns;
+    const auto to = is_row ? place_in(fields[1]) : std::nullopt;
+    const auto speed = is_row ? parse_real(trimmed(fields[2])).value_or(-1) : -1;
     if (!from || !to || speed < 0) {
       throw ArgumentError(fmt::format(
           "Line {} of {} is not a link. Write from,to,GB/s, as in 0,1,12.5, with -1 for the host.", number,

@@ -105,7 +105,8 @@ TEST(JavaScript, HoldsArraysAndFunctionsWithoutLeaks) {
       program.languages.eval("js", "(list, f) => { kept = [list, f]; list[0][1] = f(2); return () => 1; }");
   call(fill, List{List{array}, program.languages.eval("js", "x => x * x")});
   EXPECT_EQ(*array->get(1).as<std::int64_t>(), 4);
-  EXPECT_THAT([&] { call(fill, List{Value(List{})}); }, ::testing::ThrowsMessage<Error>(::testing::HasSubstr("Index 0")));
+  EXPECT_THAT([&] { call(fill, List{Value(List{})}); },
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("Index 0")));
 }
 
 }  // namespace

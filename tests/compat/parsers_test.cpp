@@ -127,6 +127,7 @@ TEST(Bandwidths, ReadTheSameHoweverTheyWereSaved) {
   for (const std::string& text :
        {std::string("\xef\xbb\xbf"
                     "From,To,Bandwidth\r\n0,1,10.9\r\n1,0,20.2\r\n-1,0,7.5\r\n2,0,8"),
+        std::string("From,To,GB/s,Note\n0,1,10.9,slow\n1,0,20.2\n-1,0,7.5,\n2,0,8,\"a, b\"\n"),
         std::string("sep=;\nFrom;To;GB/s\n0;1;10,9\n1;0;20,2\n;;\n-1;0;7,5\n2;0;8;\n"),
         std::string("\n\nFrom,To,Bandwidth\r\r0, 1, 10.9\r \r\"1\",\"0\",\"20,2\"\r-1,0,7.5\r2,0,8\r\r"),
         std::string("\xef\xbb\xbf"
