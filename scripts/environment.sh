@@ -84,6 +84,7 @@ ensure_environment() {
 
 # ensure_tools NAME: installs packaging/conda-NAME-packages.txt or apt-NAME-packages.txt, and sets $tools to
 # the folder that holds their bin and include.
+# shellcheck disable=SC2034
 ensure_tools() {
   tools=/usr
   if [[ $deps == conda ]]; then ensure_environment "conda-$1" tools; else install_apt "apt-$1" >&2; fi
@@ -104,7 +105,7 @@ ensure_toolkits() {
 
 activate() {
   cache="${XDG_CACHE_HOME:-$HOME/.cache}/outspan"
-  prefix='' cuda13='' tools=''
+  prefix='' cuda13=''
   mkdir -p "$cache"
   deps=${OUTSPAN_DEPS:-$(conda_program >/dev/null && echo conda || echo system)}
   case $deps in

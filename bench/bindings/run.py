@@ -1,14 +1,14 @@
-"""Fills a float array element by element in each language, beside the same loop on that language's own array."""
+"""Fills a float array element by element in each language, beside the same loop on its own kind of array."""
 
 import json
 import os
 import subprocess
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 HERE = Path(__file__).parent
 ELEMENTS = 4_000_000
+ROW = "{:<18}{:<10}{:>7.1f}  {:<14}{:>7.1f}{:>8.2f}  {}"
 # For each program: its peer, and a label and a target for each figure that it prints.
 PROGRAMS = [
     (
@@ -45,10 +45,7 @@ def main() -> None:
                 times = json.loads(output.splitlines()[-1])
                 for name, (label, target) in figures.items():
                     own, other = times[name], times["peer"]
-                    print(
-                        f"{label:<18}{place:<10}{own:>7.1f}  {peer:<14}{other:>7.1f}{own / other:>8.2f}  {target}"
-                    )
-                sys.stdout.flush()
+                    print(ROW.format(label, place, own, peer, other, own / other, target), flush=True)
 
 
 if __name__ == "__main__":

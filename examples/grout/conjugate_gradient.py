@@ -1,4 +1,4 @@
-"""Solves a dense symmetric system, with the matrix in four bands of rows: outspan python conjugate_gradient.py"""
+"""Solves a dense symmetric system, held in bands of rows: outspan python conjugate_gradient.py"""
 
 import numpy as np
 import polyglot

@@ -1,4 +1,4 @@
-"""Classifies by the mean of naive Bayes and a linear model, which run side by side: outspan python ensemble.py"""
+"""Classifies by the mean of naive Bayes and a linear model: outspan python ensemble.py"""
 
 import numpy as np
 import polyglot

@@ -4,7 +4,8 @@ import numpy as np
 import polyglot
 
 SOURCE = """
-__global__ void gather(const int *starts, const int *neighbours, const float *in, float *out, float *total, int n) {
+__global__ void gather(const int *starts, const int *neighbours, const float *in, float *out, float *total,
+                       int n) {
   for (int node = blockIdx.x * blockDim.x + threadIdx.x; node < n; node += blockDim.x * gridDim.x) {
     float sum = 0;
     for (int edge = starts[node]; edge < starts[node + 1]; ++edge) sum += in[neighbours[edge]];

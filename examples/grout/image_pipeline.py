@@ -14,14 +14,16 @@ __global__ void convolve(const float *in, float *out, const float *filter, int d
   float sum = 0;
   for (int j = 0; j < diameter; ++j) {
     for (int i = 0; i < diameter; ++i) {
-      int row = min(max(y + j - diameter / 2, 0), side - 1), column = min(max(x + i - diameter / 2, 0), side - 1);
+      int row = min(max(y + j - diameter / 2, 0), side - 1);
+      int column = min(max(x + i - diameter / 2, 0), side - 1);
       sum += weights[j * diameter + i] * in[row * side + column];
     }
   }
   out[y * side + x] = sum;
 }
 
-__global__ void blend(const float *image, const float *blurred, const float *dx, const float *dy, float *out, int n) {
+__global__ void blend(const float *image, const float *blurred, const float *dx, const float *dy, float *out,
+                      int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= n) return;
   float edge = fminf(sqrtf(dx[i] * dx[i] + dy[i] * dy[i]), 1), sharp = 1.5f * image[i] - 0.5f * blurred[i];

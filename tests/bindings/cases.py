@@ -20,13 +20,16 @@ INCREMENT = """__global__ void increment(int *a, int n) {
   if (i < n) a[i] += 1;
 }"""
 AXPY = """extern "C" __global__ void axpy(float *y, const float *x, const float *p, float a, int n) {
-  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x) y[i] = x[i] + a * p[i];
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x)
+    y[i] = x[i] + a * p[i];
 }"""
 SLICE = """extern "C" __global__ void part(float *out, const float *in, int n, int offset) {
-  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x) out[offset + i] += in[i];
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x)
+    out[offset + i] += in[i];
 }"""
 TOTAL = """extern "C" __global__ void reduce(float *total, const float *x, int n) {
-  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x) atomicAdd(total, x[i]);
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x)
+    atomicAdd(total, x[i]);
 }"""
 
 
@@ -265,7 +268,8 @@ def whole_reals_are_integers_and_integers_are_reals(s):
 def scalars_of_every_type(s):
     source = """__global__ void k(double *out, bool a, char b, unsigned short c, unsigned d, long e,
                                   unsigned long f, float g, double h) {
-      out[0] = a; out[1] = b; out[2] = c; out[3] = d; out[4] = e; out[5] = f >> 60; out[6] = g; out[7] = h; }"""
+      out[0] = a; out[1] = b; out[2] = c; out[3] = d; out[4] = e;
+      out[5] = f >> 60; out[6] = g; out[7] = h; }"""
     kernel = s.kernel(source, "k", "pointer, bool, char, uint16, uint32, sint64, uint64, float, double")(1, 1)
     out = s.eval("double[8]")
     kernel(out, True, -3, 65535, 4_000_000_000, -(2**40), -1, 0.1, 0.1)

@@ -29,6 +29,15 @@ static void report(const char* what) {
   const char* message = outspan_last_error();
   printf("%s %sError %.*s\n", what, kinds[failure], (int)strcspn(message, "\n"), message);
 }
+static V eval(const char* language, const char* text) {
+  return check(outspan_polyglot_eval(languages, outspan_text(language), outspan_text(text), &result));
+}
+static V invoke(V target, const char* name, const V* arguments, size_t count) {
+  return check(outspan_object_invoke(target.as.object, name, arguments, count, &result));
+}
+static void set(V array, int64_t index, V value) {
+  check(outspan_object_set(array.as.object, index, &value));
+}
 static V get(V list, int64_t index) {
   if (list.kind == OUTSPAN_VALUE_LIST) return list.as.items[index];
   return check(outspan_object_get(list.as.object, index, &result));
@@ -66,19 +75,19 @@ class C(Dialect):
     file = "table.c"
     features: ClassVar = {"js"}
     templates: ClassVar = {
-        "eval": "check(outspan_polyglot_eval(languages, outspan_text({language}), outspan_text({text}), &result))",
+        "eval": "eval({language}, {text})",
         "call": "check(outspan_object_call({callee}.as.object, VALUES({arguments}), {count}, &result))",
         "member": 'check(outspan_object_member({target}.as.object, "{name}", &result))',
-        "invoke": 'check(outspan_object_invoke({target}.as.object, "{name}", VALUES({arguments}), {count}, &result))',
+        "invoke": 'invoke({target}, "{name}", VALUES({arguments}), {count})',
         "get": "get({target}, {index})",
         "length": "length({target})",
         "list": "outspan_list(VALUES({items}), {count})",
         **{kind: f"outspan_{kind}({{value}})" for kind in ["integer", "real", "text", "boolean"]},
         "bind": "V {variable} = {value};",
-        "set": "check(outspan_object_set({target}.as.object, {index}, VALUES({value})));",
+        "set": "set({target}, {index}, {value});",
         "show": "show({value});",
         "attempt": "ATTEMPT({statement})",
-        "fill": "for (int i = 0; i < {count}; ++i) check(outspan_object_set({target}.as.object, i, VALUES({values}) + i));",
+        "fill": "for (int i = 0; i < {count}; ++i) set({target}, i, VALUES({values})[i]);",
         "iterate": "for (int i = 0; i < length({target}).as.integer; ++i) show(get({target}, i));",
         "case": "static void {name}(void) {{\n{body}\n}}",
         "run": 'run("{name}", {name});',

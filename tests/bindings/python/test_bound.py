@@ -23,7 +23,8 @@ bool ready() { return true; }
 HOST_FUNCTIONS = """// Both kinds of block.\r
 chostfuncs { total(x: in pointer float, n: sint32): double }\r
 hostfuncs maths::fast {\r
-  scale(out: out pointer float, in: in pointer float, by: in pointer float, last: inout pointer float, n: sint16): void\r
+  scale(out: out pointer float, in: in pointer float, by: in pointer float,\r
+        last: inout pointer float, n: sint16): void\r
   /* 64 bits */ flip(bits: uint64): uint64\r
 }\r
 """
@@ -57,7 +58,8 @@ def test_host_functions_see_and_change_arrays_between_launches(folder):
         assert (tail("naïve", 2), tail("", 0)) == ("ïve", None)
         assert cu.bind("libown.so", "cxx ready(): bool")() is True
         types = "bool, char16, sll64, float, double, wchar, uint32, sint64, char"
-        assert cu.bind("libown.so", f"cxx maths::fast::mixed({types}): sint8")(True, 2, -100, 4, 5, 6, 7, 8, -9) == -76
+        mixed = cu.bind("libown.so", f"cxx maths::fast::mixed({types}): sint8")
+        assert mixed(True, 2, -100, 4, 5, 6, 7, 8, -9) == -76
         assert cu.bind("libm.so.6", "cbrt(double): double")(8) == 2
         for wrong, message in [
             (lambda: cu.bind("libown.so", "cxx ready(sint32): bool"), "no function _Z5readyi"),

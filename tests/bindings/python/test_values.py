@@ -15,7 +15,8 @@ def test_numpy_arrays_scalars_and_addresses():
         a.copyTo(source.ctypes.data)
         assert source.tolist() == [0, 1, 2, 3, 4, 0]
         grid = np.arange(6).reshape(2, 3)
-        for given in (grid, np.asfortranarray(grid), grid.astype(">i2"), grid.astype("f2"), grid.tolist(), range(6)):
+        odd = np.asfortranarray(grid), grid.astype(">i2"), grid.astype("f2")
+        for given in (grid, *odd, grid.tolist(), range(6)):
             for order in "CF":
                 b = cu.DeviceArray("int", np.int64(2), 3, order).copyFrom(given)
                 assert np.array(b).tolist() == grid.tolist()
@@ -112,10 +113,11 @@ def test_scalars_reach_the_kernel_in_its_own_types():
     run("""
         a = cu.DeviceArray("double", 4)
         body = "x[0] = u; x[1] = n; x[2] = d; x[3] = __cplusplus;"
-        kernel(body, "double* x, unsigned u, size_t n, double d", "pointer, sint32, sint32, float")(1, 1)(a, -1, 5, 0.1)
+        k = kernel(body, "double* x, unsigned u, size_t n, double d", "pointer, sint32, sint32, float")
+        k(1, 1)(a, -1, 5, 0.1)
         assert a[:] == [2**32 - 1, 5, float(np.float32(0.1)), 201402]
-        later = "namespace a::b { inline constexpr int v = 3; } __global__ void k(double* x) { auto [p] = int1{a::b::v}; *x = p; }"
-        cu.buildkernel(later, "k(pointer)")(1, 1)(a)
+        later = "template <auto N> __global__ void k(double* x) { *x = N; }"
+        cu.buildkernel(later, "k<3>(pointer)")(1, 1)(a)
         assert a[0] == 3
     """)
 
@@ -144,7 +146,8 @@ def test_javascript_errors_and_interrupts():
         import signal
         def js(text): return polyglot.eval(language="js", string=text)
         a = cu.DeviceArray("long", 3)
-        assert js("(a, list) => { a.fill(2); a[0] = 2n ** 60n; return [[...a], list[1].length] }")(a, [0, np.zeros(4)]) == [[2**60, 2, 2], 4]
+        fill = js("(a, list) => { a.fill(2); a[0] = 2n ** 60n; return [[...a], list[1].length] }")
+        assert fill(a, [0, np.zeros(4)]) == [[2**60, 2, 2], 4]
         assert js("f => f(2)")(js("x => x + 1")) == 3
         assert js("cu => cu.DeviceArray('int', 4).copyTo([])")(cu) == [0] * 4
         for text, kind, message in [
@@ -152,7 +155,8 @@ def test_javascript_errors_and_interrupts():
             ("a => a[0] = 0.5", outspan.ArgumentError, "cannot be 0.5"),
             ("a => a[0.5] = 0", outspan.ArgumentError, "integer as the index"),
             ("(a, list) => list[0] = 1", outspan.ArgumentError, "no elements to assign"),
-            ("a => b", outspan.ArgumentError, "ReferenceError"), ("a => {", outspan.ArgumentError, "SyntaxError"),
+            ("a => b", outspan.ArgumentError, "ReferenceError"),
+            ("a => {", outspan.ArgumentError, "SyntaxError"),
             ("(function f() { f() })", outspan.ArgumentError, "stack overflow"),
         ]:
             with pytest.raises(kind, match=message):
