@@ -87,7 +87,7 @@ Object::Info DeviceArray::info() const {
           .length = static_cast<std::int64_t>(length_),
           .dimensions = dimensions(),
           .element = &type().number,
-          .owned_bytes = axis_ == 0 ? whole_->view.bytes() : 0};
+          .owned_bytes = axis_ == 0 ? whole_->bytes : 0};
 }
 
 std::string DeviceArray::show() const {

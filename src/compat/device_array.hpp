@@ -59,6 +59,7 @@ private:
     const ElementType& type;
     View view;
     Order order;
+    std::uint64_t bytes = view.bytes();
   };
 
 public:

@@ -307,7 +307,8 @@ JSValue Engine::read(JSContext* context, JSValue holder, JSAtom key, JSValue /*r
   auto& self = of(context);
   auto& object = **object_in(holder);
   return self.guarded([&] {
-    if (key == self.length_ && object.info().length >= 0) return JS_NewInt64(context, object.info().length);
+    if (const auto length = key == self.length_ ? object.info().length : -1; length >= 0)
+      return JS_NewInt64(context, length);
     if (const auto index = self.index_in(key)) return self.to_script(object.get(*index));
     const auto name = self.text_of(Owned(context, JS_AtomToValue(context, key)).value);
     if (const auto getter = object.find(name)) return self.to_script(getter());
