@@ -102,7 +102,9 @@ public:
     if (PyBool_Check(object)) return outspan_boolean(object == Py_True ? 1 : 0);
     if (PyLong_Check(object)) return integer_of(object);
     if (PyFloat_Check(object)) return outspan_real(PyFloat_AS_DOUBLE(object));
-    if (depth > kDeepestList) return {OUTSPAN_VALUE_FOREIGN};
+    if (depth > kDeepestList)
+      fail(OUTSPAN_ARGUMENT_ERROR,
+           nb::str("A list is nested more than 32 deep, or holds itself. Flatten it."));
     kept_.append(value);
     if (nb::isinstance<Object>(value))
       return {OUTSPAN_VALUE_OBJECT, {}, {.object = nb::cast<const Object&>(value).get()}};

@@ -88,7 +88,7 @@ OUTSPAN_API void outspan_polyglot_release(outspan_polyglot* polyglot);
 
 /* Objects */
 
-/* It never changes, and `type` is valid for ever. */
+/* It never changes, and `type` is valid for ever, and `shape` as long as the handle. */
 typedef struct outspan_object_info {
   const char* type; /* "DeviceArray", "Kernel", "Function", "Namespace", "Map", ... */
   int is_callable;
@@ -97,6 +97,7 @@ typedef struct outspan_object_info {
   size_t dimensions;       /* 0 unless it is an array; its elements are numbers if this is 1 */
   outspan_element element; /* of an array */
   uint64_t owned_bytes;    /* for a garbage collector to weigh; 0 for a row */
+  const uint64_t* shape;   /* a size for each dimension */
 } outspan_object_info;
 
 OUTSPAN_API outspan_status outspan_object_describe(const outspan_object* object, outspan_object_info* info);

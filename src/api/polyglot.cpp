@@ -63,8 +63,8 @@ outspan_status outspan_object_describe(const outspan_object* object, outspan_obj
     required(info, "info") = {
         own.type,           own.is_callable ? 1 : 0,
         own.is_map ? 1 : 0, own.length,
-        own.dimensions,     own.element == nullptr ? OUTSPAN_INT8 : element_of(*own.element),
-        own.owned_bytes};
+        own.shape.size(),   own.element == nullptr ? OUTSPAN_INT8 : element_of(*own.element),
+        own.owned_bytes,    own.shape.data()};
   });
 }
 

@@ -32,7 +32,7 @@ Value imported_at(const outspan_value& value, int depth) {
     case OUTSPAN_VALUE_OBJECT: return required(value.as.object, "object").object;
     case OUTSPAN_VALUE_STORE:
     case OUTSPAN_VALUE_LIST: {
-      if (depth == compat::kDeepestList) return compat::Foreign{};
+      compat::require_shallow(depth);
       List items;
       items.reserve(value.count);
       for (const auto& item : required(value.as.items, value.count, "items"))

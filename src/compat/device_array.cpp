@@ -85,14 +85,14 @@ std::shared_ptr<DeviceArray> DeviceArray::create(SessionPtr session, const Eleme
 Object::Info DeviceArray::info() const {
   return {.type = "DeviceArray",
           .length = static_cast<std::int64_t>(length_),
-          .dimensions = dimensions(),
+          .shape = shape(),
           .element = &type().number,
           .owned_bytes = axis_ == 0 ? whole_->bytes : 0};
 }
 
 std::string DeviceArray::show() const {
   std::string sizes;
-  for (const auto size : std::span(whole_->view.shape).subspan(axis_)) sizes += fmt::format("[{}]", size);
+  for (const auto size : shape()) sizes += fmt::format("[{}]", size);
   return fmt::format("DeviceArray({}{})", type().name, sizes);
 }
 
@@ -166,10 +166,7 @@ void DeviceArray::set(std::int64_t index, const Value& value) {
   whole_->array.write_at(offset_ + index * stride_, {cell.data(), type().number.bytes});
 }
 
-std::uint64_t DeviceArray::count() const {
-  const auto& shape = whole_->view.shape;
-  return bytes_of({}, {shape.begin() + static_cast<std::ptrdiff_t>(axis_), shape.end()});
-}
+std::uint64_t DeviceArray::count() const { return bytes_of({}, {shape().begin(), shape().end()}); }
 
 bool DeviceArray::is_contiguous() const {
   return order() == Order::RowMajor || count() <= 1 || stride_ == type().number.bytes;

@@ -35,7 +35,8 @@ public:
   Order order() const { return whole_->order; }
   /// Of the elements in all dimensions.
   std::uint64_t count() const;
-  std::size_t dimensions() const { return whole_->view.shape.size() - axis_; }
+  std::span<const std::uint64_t> shape() const { return std::span(whole_->view.shape).subspan(axis_); }
+  std::size_t dimensions() const { return shape().size(); }
 
   /// Whether its elements are one run of memory. A row of a column-major array is not.
   bool is_contiguous() const;

@@ -285,7 +285,8 @@ Value Engine::from_script(JSValue value, int depth) {
     const auto digits = text_of(value);
     return digits == std::to_string(integer) ? Value(integer) : Value(std::strtod(digits.c_str(), nullptr));
   }
-  if (JS_IsArray(context_, value) != 1 || depth == kDeepestList) return Foreign{};
+  if (JS_IsArray(context_, value) != 1) return Foreign{};
+  require_shallow(depth);
   std::uint32_t length = 0;
   JS_ToUint32(context_, &length, Owned(context_, JS_GetProperty(context_, value, length_)).value);
   List items;

@@ -8,6 +8,10 @@
 
 namespace outspan::compat {
 
+void require_shallow(int depth) {
+  if (depth >= 32) throw ArgumentError("A list is nested more than 32 deep, or holds itself. Flatten it.");
+}
+
 std::string describe(const Value& value) {
   constexpr std::size_t kLongestText = 60;
   using Text = std::string;

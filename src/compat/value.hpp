@@ -46,8 +46,8 @@ struct Value : std::variant<std::monostate, bool, std::int64_t, std::uint64_t, d
   }
 };
 
-/// Lists are nested no deeper, which also stops one that holds itself.
-inline constexpr int kDeepestList = 32;
+/// For a list inside `depth` others. Throws ArgumentError if that is too deep, as for one that holds itself.
+void require_shallow(int depth);
 
 template <class Integer>
 Value integer_value(Integer number) {
@@ -64,7 +64,7 @@ public:
     const char* type = "";
     bool is_callable = false, is_map = false;
     std::int64_t length = -1;
-    std::size_t dimensions = 0;
+    std::span<const std::uint64_t> shape;
     const NamedType* element = nullptr;
     std::uint64_t owned_bytes = 0;
   };

@@ -1,10 +1,4 @@
-shape_of <- function(x) {
-  if (attr(x, "axes") == 1) {
-    return(attr(x, "size"))
-  }
-  # An empty array has no row to ask.
-  as.double(strsplit(format(x), "[^0-9]+")[[1]][-1])
-}
+shape_of <- function(x) .Call(c_shape, x)
 
 row_position <- function(x, index) {
   position <- positions_of(index, attr(x, "size"))

@@ -44,6 +44,13 @@ static SEXP show(SEXP object) {
   return take(&result);
 }
 
+static SEXP shape(SEXP array) {
+  const outspan_object_info info = info_of(object_in(array));
+  SEXP sizes = Rf_allocVector(REALSXP, (R_xlen_t)info.dimensions);
+  for (size_t i = 0; i < info.dimensions; ++i) REAL(sizes)[i] = (double)info.shape[i];
+  return sizes;
+}
+
 static SEXP members(SEXP object) {
   outspan_value result;
   check(outspan_object_members(object_in(object), &result));
@@ -77,6 +84,7 @@ attribute_visible void R_init_outspan(DllInfo* library) {
                                              {"close_context", (DL_FUNC)close_context, 1},
                                              {"evaluate", (DL_FUNC)evaluate, 3},
                                              {"show", (DL_FUNC)show, 1},
+                                             {"shape", (DL_FUNC)shape, 1},
                                              {"members", (DL_FUNC)members, 1},
                                              {"member", (DL_FUNC)member, 2},
                                              {"call", (DL_FUNC)call, 2},

@@ -54,8 +54,8 @@ def test_slices_and_extremes():
         f = cu.DeviceArray.map("float", [2**70, 1e300, 2**60 + 2**36 + 1])
         assert f[:] == [2**70, float("inf"), 2**60 + 2**37]
         loop = []
-        loop.append(loop)
-        with pytest.raises(outspan.ArgumentError):
+        loop += [loop, loop]
+        with pytest.raises(outspan.ArgumentError, match="holds itself"):
             a.copyFrom(loop)
     """)
 
