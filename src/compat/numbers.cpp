@@ -84,7 +84,8 @@ std::string values_of(const NamedType& type) {
   if (type.kind == 'f') return "a number";
   if (type.kind == 'b') return "true or false";
   const auto [lowest, highest] = range_of(type);
-  return fmt::format("an integer from {} to {}", lowest, highest);
+  return fmt::format("an integer from {} to {}{}", lowest, highest,
+                     type.bytes == 8 ? " (a real counts only up to 2^53)" : "");
 }
 
 void refuse_element(std::string_view name, const NamedType& type, const Value& value) {
