@@ -40,6 +40,10 @@ class Dialect:
         """What runs it, in its own folder, with options such as {"controller.WorkersNetInfo": "..."}."""
         raise NotImplementedError
 
+    def outcome(self, failure, template):
+        """What a statement made from that template prints, where a language turns a failure into its own."""
+        return failure
+
     def write(self, template, **parts):
         return self.templates[template].format(**parts)
 
@@ -107,9 +111,11 @@ class Script:
     def __init__(self, dialect, language):
         self.dialect, self.language = dialect, language
         self.statements, self.expected = [], []
+        self.last_template = None
 
     def state(self, template, **parts):
         self.statements.append(self.dialect.write(template, **parts))
+        self.last_template = template
 
     def bind(self, code):
         variable = f"v{len(self.statements)}"
@@ -117,7 +123,9 @@ class Script:
         return Value(self, variable)
 
     def compute(self, template, **parts):
-        return self.bind(self.dialect.write(template, **parts))
+        value = self.bind(self.dialect.write(template, **parts))
+        self.last_template = template
+        return value
 
     def needs(self, feature):
         if feature not in self.dialect.features:
@@ -151,7 +159,7 @@ class Script:
         """The last statement of the block fails."""
         yield
         self.statements[-1] = self.dialect.write("attempt", statement=self.statements[-1])
-        self.expected.append(Failure(kind, message))
+        self.expected.append(self.dialect.outcome(Failure(kind, message), self.last_template))
 
 
 def observation(line):
