@@ -32,7 +32,9 @@ public final class Fill {
     System.out.printf(
         Locale.ROOT,
         "{\"outspan\": %.2f, \"truffle\": %.2f, \"peer\": %.2f}%n",
-        fill.plain(), fill.truffle(), fill.peer());
+        fill.plain(),
+        fill.truffle(),
+        fill.peer());
   }
 
   private double plain() {

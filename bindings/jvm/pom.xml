@@ -76,7 +76,6 @@
           <argLine>-XX:TieredStopAtLevel=1 -Xcheck:jni -Dpolyglot.engine.WarnInterpreterOnly=false</argLine>
           <systemPropertyVariables>
             <examples>${project.basedir}/../../examples</examples>
-            <jar>${outspan.build}/outspan.jar</jar>
           </systemPropertyVariables>
         </configuration>
       </plugin>

@@ -17,7 +17,8 @@ public final class Increment {
   private Increment() {}
 
   public static void main(String[] arguments) {
-    Context.Builder builder = Context.newBuilder().allowAllAccess(true).allowExperimentalOptions(true);
+    Context.Builder builder =
+        Context.newBuilder().allowAllAccess(true).allowExperimentalOptions(true);
     if (arguments.length > 0) {
       builder.option("controller.WorkersNetInfo", arguments[0]);
     }

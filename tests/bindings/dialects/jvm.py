@@ -185,7 +185,13 @@ class GraalJs(Dialect):
         return [*LAUNCHER, *flags(options), file]
 
 
-GRAALPY_ATTEMPT = """
+GRAALPY_HELPERS = """
+def length(array):
+    try:
+        return len(array)
+    except OverflowError:  # GraalPy's lists end at 2**31 elements.
+        return polyglot.__get_size__(array)
+
 def attempt(work):
     try:
         work()
@@ -199,13 +205,14 @@ def attempt(work):
 
 class GraalPy(Python):
     binding, name = "jvm", "graalpy"
+    templates: ClassVar = Python.templates | {"length": "length({target})"}
 
     def outcome(self, failure, template):
         is_of_an_index = failure.kind == "IndexError" and template in {"get", "set"}
         return Failure("IndexError", "...") if is_of_an_index else failure
 
     def source(self, cases, runs):
-        return super().source(GRAALPY_ATTEMPT + cases, runs)
+        return super().source(GRAALPY_HELPERS + cases, runs)
 
     def command(self, file, options):
         return [*LAUNCHER, *flags(options), file]

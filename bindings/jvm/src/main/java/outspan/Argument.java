@@ -45,7 +45,9 @@ record Argument(int kind, long bits, Object content) {
       return ofNumber(number);
     } else if (value instanceof Boolean truth) {
       return new Argument(Kind.BOOLEAN, truth ? 1 : 0, null);
-    } else if (value instanceof CharSequence || value instanceof Character || value instanceof Path) {
+    } else if (value instanceof CharSequence
+        || value instanceof Character
+        || value instanceof Path) {
       return ofText(value.toString().getBytes(StandardCharsets.UTF_8));
     } else if (value instanceof List<?> || value instanceof Object[]) {
       return ofList(value, depth);
@@ -55,13 +57,20 @@ record Argument(int kind, long bits, Object content) {
   }
 
   private static Argument ofNumber(Number number) {
-    if (number instanceof Integer || number instanceof Long || number instanceof Short || number instanceof Byte) {
+    if (number instanceof Integer
+        || number instanceof Long
+        || number instanceof Short
+        || number instanceof Byte) {
       return new Argument(Kind.INTEGER, number.longValue(), null);
     } else if (number instanceof BigInteger big && big.bitLength() < Long.SIZE) {
       return new Argument(Kind.INTEGER, big.longValue(), null);
-    } else if (number instanceof BigInteger big && big.signum() > 0 && big.bitLength() == Long.SIZE) {
+    } else if (number instanceof BigInteger big
+        && big.signum() > 0
+        && big.bitLength() == Long.SIZE) {
       return new Argument(Kind.UNSIGNED, big.longValue(), null);
-    } else if (number instanceof Double || number instanceof Float || number instanceof BigInteger) {
+    } else if (number instanceof Double
+        || number instanceof Float
+        || number instanceof BigInteger) {
       return new Argument(Kind.REAL, Double.doubleToRawLongBits(number.doubleValue()), null);
     }
     return FOREIGN;

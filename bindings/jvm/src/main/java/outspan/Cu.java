@@ -18,7 +18,8 @@ public final class Cu {
 
   /** A row-major array of zeroes. */
   public DeviceArray array(ElementType type, long size, long... innerSizes) {
-    var arguments = Stream.concat(Stream.of(String.valueOf(type), size), LongStream.of(innerSizes).boxed());
+    var arguments =
+        Stream.concat(Stream.of(String.valueOf(type), size), LongStream.of(innerSizes).boxed());
     return (DeviceArray) namespace.invoke("DeviceArray", arguments.toArray());
   }
 

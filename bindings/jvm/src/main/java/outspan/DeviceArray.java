@@ -150,7 +150,9 @@ public final class DeviceArray extends OutspanObject implements Iterable<Object>
   @Override
   public Object member(String name) {
     var member = Native.member(handle, Native.name(name));
-    return member instanceof Results.Described method ? new ArrayMethod(method, this, name) : member;
+    return member instanceof Results.Described method
+        ? new ArrayMethod(method, this, name)
+        : member;
   }
 
   @Override
@@ -176,10 +178,16 @@ public final class DeviceArray extends OutspanObject implements Iterable<Object>
       }
     } catch (IndexOutOfBoundsException error) {
       throw new IndexOutOfBoundsException(
-          "Cannot copy " + elements.length + " elements, as the list has " + list.size() + ". Give a smaller count.");
+          "Cannot copy "
+              + elements.length
+              + " elements, as the list has "
+              + list.size()
+              + ". Give a smaller count.");
     } catch (UnsupportedOperationException | ArrayStoreException | ClassCastException error) {
       throw new ArgumentException(
-          "The list given to 'copyTo' is read-only or cannot hold elements of type " + elementType + ". Pass one that can.");
+          "The list given to 'copyTo' is read-only or cannot hold elements of type "
+              + elementType
+              + ". Pass one that can.");
     }
   }
 
@@ -193,7 +201,15 @@ public final class DeviceArray extends OutspanObject implements Iterable<Object>
   private void requireExact(boolean isExact, long index, String wanted) {
     if (!isExact) {
       throw new ArgumentException(
-          "Element " + index + " is " + get(index) + ", which " + wanted + " cannot hold. Read it as type " + elementType + ".");
+          "Element "
+              + index
+              + " is "
+              + get(index)
+              + ", which "
+              + wanted
+              + " cannot hold. Read it as type "
+              + elementType
+              + ".");
     }
   }
 }

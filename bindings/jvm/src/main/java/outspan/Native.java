@@ -22,7 +22,8 @@ final class Native {
     if (LOAD_FAILURE != null) {
       throw new OutspanException(
           "Cannot load liboutspan_jni.so. Run Java under `./dev exec`, or run `./dev setup jvm` and"
-              + " give Java -Djava.library.path=build/*-release/lib, with that folder's full name.\n"
+              + " give Java -Djava.library.path=build/*-release/lib, with that folder's full"
+              + " name.\n"
               + LOAD_FAILURE.getMessage());
     }
   }

@@ -19,7 +19,9 @@ public final class Outspan implements AutoCloseable {
     return open(Map.of());
   }
 
-  /** Options have names like {@code controller.WorkersNetInfo} and {@code outspan.device_memory}. */
+  /**
+   * Options have names like {@code controller.WorkersNetInfo} and {@code outspan.device_memory}.
+   */
   public static Outspan open(Map<String, String> options) {
     Native.requireLibrary();
     var texts =

@@ -1,7 +1,8 @@
 package outspan;
 
 /** An object that can be called. */
-public sealed class OutspanFunction extends OutspanObject permits ArrayMethod, ConfiguredKernel, Kernel {
+public sealed class OutspanFunction extends OutspanObject
+    permits ArrayMethod, ConfiguredKernel, Kernel {
   OutspanFunction(Results.Described object) {
     super(object);
   }

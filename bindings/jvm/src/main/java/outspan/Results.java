@@ -8,8 +8,15 @@ import java.util.List;
 /** Makes Java values of the C API's results. The native code calls the methods named "of...". */
 final class Results {
   /** An object and its {@code outspan_object_info}. */
-  record Described(Handle handle, String type, boolean isCallable, boolean isMap, long length,
-      int dimensions, int element, long ownedBytes) {}
+  record Described(
+      Handle handle,
+      String type,
+      boolean isCallable,
+      boolean isMap,
+      long length,
+      int dimensions,
+      int element,
+      long ownedBytes) {}
 
   /** What copyTo leaves to its caller to store. */
   record Store(Object[] items) {}
@@ -49,10 +56,18 @@ final class Results {
     return new String(utf8, StandardCharsets.UTF_8);
   }
 
-  static Object ofObject(long address, String type, int isCallable, int isMap, long length,
-      int dimensions, int element, long ownedBytes) {
+  static Object ofObject(
+      long address,
+      String type,
+      int isCallable,
+      int isMap,
+      long length,
+      int dimensions,
+      int element,
+      long ownedBytes) {
     var handle = new Handle(address, Native::releaseObject);
-    return new Described(handle, type, isCallable != 0, isMap != 0, length, dimensions, element, ownedBytes);
+    return new Described(
+        handle, type, isCallable != 0, isMap != 0, length, dimensions, element, ownedBytes);
   }
 
   static Object ofItems(int kind, Object[] items) {

@@ -6,7 +6,8 @@ import com.oracle.truffle.api.TruffleLanguage;
 public final class ControllerLanguage extends OutspanLanguage {
   static final String ID = "controller";
 
-  private static final ContextReference<Session> SESSION = ContextReference.create(ControllerLanguage.class);
+  private static final ContextReference<Session> SESSION =
+      ContextReference.create(ControllerLanguage.class);
 
   ControllerLanguage() {
     super(ID);
@@ -18,7 +19,11 @@ public final class ControllerLanguage extends OutspanLanguage {
   }
 
   /** Named in META-INF/services. */
-  @TruffleLanguage.Registration(id = ID, name = "controller", implementationName = "Outspan", interactive = false)
+  @TruffleLanguage.Registration(
+      id = ID,
+      name = "controller",
+      implementationName = "Outspan",
+      interactive = false)
   public static final class Provider extends LanguageProvider {
     public Provider() {
       super(ControllerLanguage.class, ControllerLanguage::new);

@@ -6,7 +6,8 @@ import com.oracle.truffle.api.TruffleLanguage;
 public final class GrcudaLanguage extends OutspanLanguage {
   static final String ID = "grcuda";
 
-  private static final ContextReference<Session> SESSION = ContextReference.create(GrcudaLanguage.class);
+  private static final ContextReference<Session> SESSION =
+      ContextReference.create(GrcudaLanguage.class);
 
   GrcudaLanguage() {
     super(ID);
@@ -18,7 +19,11 @@ public final class GrcudaLanguage extends OutspanLanguage {
   }
 
   /** Named in META-INF/services. */
-  @TruffleLanguage.Registration(id = ID, name = "grcuda", implementationName = "Outspan", interactive = false)
+  @TruffleLanguage.Registration(
+      id = ID,
+      name = "grcuda",
+      implementationName = "Outspan",
+      interactive = false)
   public static final class Provider extends LanguageProvider {
     public Provider() {
       super(GrcudaLanguage.class, GrcudaLanguage::new);

@@ -22,7 +22,8 @@ final class GuestError extends AbstractTruffleException {
 
   GuestError(RuntimeException failure) {
     super(failure.getMessage());
-    name = failure instanceof IndexOutOfBoundsException
+    name =
+        failure instanceof IndexOutOfBoundsException
             ? "IndexError"
             : failure.getClass().getSimpleName().replace("Exception", "Error");
   }

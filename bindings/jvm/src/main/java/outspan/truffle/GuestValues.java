@@ -72,7 +72,8 @@ final class GuestValues {
 
     ListView(Env env, Object list, long size) {
       if (size > Integer.MAX_VALUE) {
-        throw new IndexOutOfBoundsException("A list of " + size + " elements is too long to pass. Copy it in parts.");
+        throw new IndexOutOfBoundsException(
+            "A list of " + size + " elements is too long to pass. Copy it in parts.");
       }
       this.env = env;
       this.list = list;
@@ -89,7 +90,8 @@ final class GuestValues {
       try {
         return toPlain(env, INTEROP.readArrayElement(list, index));
       } catch (InvalidArrayIndexException | UnsupportedMessageException error) {
-        throw new IndexOutOfBoundsException("Element " + index + " of a list cannot be read. Pass a list without gaps.");
+        throw new IndexOutOfBoundsException(
+            "Element " + index + " of a list cannot be read. Pass a list without gaps.");
       }
     }
 
@@ -99,8 +101,12 @@ final class GuestValues {
       try {
         INTEROP.writeArrayElement(list, index, element);
         return null;
-      } catch (InvalidArrayIndexException | UnsupportedMessageException | UnsupportedTypeException error) {
-        throw index < size ? new UnsupportedOperationException(error) : new IndexOutOfBoundsException(index);
+      } catch (InvalidArrayIndexException
+          | UnsupportedMessageException
+          | UnsupportedTypeException error) {
+        throw index < size
+            ? new UnsupportedOperationException(error)
+            : new IndexOutOfBoundsException(index);
       }
     }
   }

@@ -10,7 +10,8 @@ import org.graalvm.polyglot.Source;
 /** Runs a program on GraalJS or GraalPy, in place of GraalVM's own launchers. */
 public final class Launcher {
   private static final String USAGE =
-      "usage: java outspan.truffle.Launcher [--LANGUAGE.Option=VALUE...] FILE.js|FILE.py [ARGUMENT...]";
+      "usage: java outspan.truffle.Launcher [--LANGUAGE.Option=VALUE...] FILE.js|FILE.py"
+          + " [ARGUMENT...]";
 
   private Launcher() {}
 
@@ -19,7 +20,8 @@ public final class Launcher {
   }
 
   private static int run(String[] words) {
-    var builder = Context.newBuilder().allowAllAccess(true).option("engine.WarnInterpreterOnly", "false");
+    var builder =
+        Context.newBuilder().allowAllAccess(true).option("engine.WarnInterpreterOnly", "false");
     int first = 0;
     for (; first < words.length && words[first].startsWith("--"); first++) {
       var option = words[first].substring(2).split("=", 2);
@@ -36,7 +38,9 @@ public final class Launcher {
         return 2;
       }
       // Python's sys.argv starts with the program, and GraalJS's arguments do not.
-      builder.arguments(language, Arrays.copyOfRange(words, language.equals("python") ? first : first + 1, words.length));
+      builder.arguments(
+          language,
+          Arrays.copyOfRange(words, language.equals("python") ? first : first + 1, words.length));
       return run(builder, Source.newBuilder(language, file).build());
     } catch (IOException | IllegalArgumentException error) {
       System.err.println(error + "\n" + USAGE);
@@ -58,7 +62,8 @@ public final class Launcher {
           System.err.println("    at " + frame);
         }
       }
-      Arrays.stream(error.getSuppressed()).forEach(atClose -> System.err.println(atClose.getMessage()));
+      Arrays.stream(error.getSuppressed())
+          .forEach(atClose -> System.err.println(atClose.getMessage()));
       return 1;
     }
   }

@@ -39,7 +39,9 @@ final class ObjectMessages extends Messages {
 
   @Override
   protected TriState isIdenticalOrUndefined(Object receiver, Object other) {
-    return other instanceof GuestObject ? TriState.valueOf(objectOf(receiver) == objectOf(other)) : TriState.UNDEFINED;
+    return other instanceof GuestObject
+        ? TriState.valueOf(objectOf(receiver) == objectOf(other))
+        : TriState.UNDEFINED;
   }
 
   @Override
@@ -112,7 +114,8 @@ final class ObjectMessages extends Messages {
 
   @Override
   @TruffleBoundary
-  public Object invokeMember(Object receiver, String member, Object... arguments) throws UnknownIdentifierException {
+  public Object invokeMember(Object receiver, String member, Object... arguments)
+      throws UnknownIdentifierException {
     requireMember(receiver, member);
     return resultOf(receiver, () -> objectOf(receiver).invoke(member, plain(receiver, arguments)));
   }
@@ -148,14 +151,16 @@ final class ObjectMessages extends Messages {
 
   @Override
   @TruffleBoundary
-  public Object readArrayElement(Object receiver, long index) throws UnsupportedMessageException, InvalidArrayIndexException {
+  public Object readArrayElement(Object receiver, long index)
+      throws UnsupportedMessageException, InvalidArrayIndexException {
     var array = arrayWith(receiver, index);
     return resultOf(receiver, () -> array.get(index));
   }
 
   @Override
   @TruffleBoundary
-  public void writeArrayElement(Object receiver, long index, Object value) throws UnsupportedMessageException, InvalidArrayIndexException {
+  public void writeArrayElement(Object receiver, long index, Object value)
+      throws UnsupportedMessageException, InvalidArrayIndexException {
     var array = arrayWith(receiver, index);
     try {
       array.set(index, GuestValues.toPlain(((GuestObject) receiver).env(), value));
@@ -171,7 +176,8 @@ final class ObjectMessages extends Messages {
     throw UnsupportedMessageException.create();
   }
 
-  private DeviceArray arrayWith(Object receiver, long index) throws UnsupportedMessageException, InvalidArrayIndexException {
+  private DeviceArray arrayWith(Object receiver, long index)
+      throws UnsupportedMessageException, InvalidArrayIndexException {
     var array = arrayOf(receiver);
     if (!isArrayElementReadable(receiver, index)) {
       throw InvalidArrayIndexException.create(index);
@@ -200,7 +206,8 @@ final class ObjectMessages extends Messages {
 
   @Override
   @TruffleBoundary
-  public Object readHashValue(Object receiver, Object key) throws UnsupportedMessageException, UnknownKeyException {
+  public Object readHashValue(Object receiver, Object key)
+      throws UnsupportedMessageException, UnknownKeyException {
     var map = mapOf(receiver);
     if (!isHashEntryReadable(receiver, key)) {
       throw UnknownKeyException.create(key);
@@ -212,7 +219,10 @@ final class ObjectMessages extends Messages {
   @TruffleBoundary
   public Object getHashEntriesIterator(Object receiver) throws UnsupportedMessageException {
     var map = mapOf(receiver);
-    var entries = resultOf(receiver, () -> map.memberNames().stream().map(name -> List.of(name, map.member(name))).toList());
+    var entries =
+        resultOf(
+            receiver,
+            () -> map.memberNames().stream().map(name -> List.of(name, map.member(name))).toList());
     return InteropLibrary.getUncached().getIterator(entries);
   }
 
@@ -225,6 +235,8 @@ final class ObjectMessages extends Messages {
 
   /** Null unless the key is a text. */
   private static String nameIn(Object receiver, Object key) {
-    return GuestValues.toPlain(((GuestObject) receiver).env(), key) instanceof String name ? name : null;
+    return GuestValues.toPlain(((GuestObject) receiver).env(), key) instanceof String name
+        ? name
+        : null;
   }
 }

@@ -29,7 +29,8 @@ final class Session {
 
   @TruffleBoundary
   Object eval(String expression) {
-    return GuestError.translating(() -> GuestValues.toGuest(env, opened().eval(language, expression)));
+    return GuestError.translating(
+        () -> GuestValues.toGuest(env, opened().eval(language, expression)));
   }
 
   void close() {
@@ -44,7 +45,8 @@ final class Session {
 
   private Outspan opened() {
     if (outspan == null) {
-      var otherId = ControllerLanguage.ID.equals(language) ? GrcudaLanguage.ID : ControllerLanguage.ID;
+      var otherId =
+          ControllerLanguage.ID.equals(language) ? GrcudaLanguage.ID : ControllerLanguage.ID;
       var other = env.getInternalLanguages().get(otherId);
       openWith(other == null ? this : env.lookup(other, Session.class));
     }
