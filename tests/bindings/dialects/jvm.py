@@ -2,9 +2,8 @@
 
 from typing import ClassVar
 
-from script import Dialect, Failure, flags
-
 from dialects.python import Python
+from script import Dialect, Failure, flags
 
 # The programs are too short to gain from the optimizing compiler.
 JAVA = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
@@ -25,7 +24,8 @@ public class Table {
   }
   static void print(Object value) {
     var kind = value instanceof Boolean ? "boolean " : value instanceof String ? "text " : "number ";
-    System.out.println(value == null ? "none" : kind + (value instanceof Float f ? (Object) f.doubleValue() : value));
+    var exact = value instanceof Float single ? (Object) single.doubleValue() : value;
+    System.out.println(value == null ? "none" : kind + exact);
   }
   static void attempt(Runnable work) {
     try {
@@ -83,7 +83,9 @@ class PlainJava(Java):
       static Outspan context;
       static Outspan open(Map<String, String> options) { return Outspan.open(options); }
       static void show(Object value) { print(value); }
-      static Object get(Object from, int i) { return from instanceof List<?> l ? l.get(i) : ((DeviceArray) from).get(i); }
+      static Object get(Object from, int i) {
+        return from instanceof List<?> list ? list.get(i) : ((DeviceArray) from).get(i);
+      }
       static void fill(Object array, Object... values) {
         for (int i = 0; i < values.length; i++) ((DeviceArray) array).set(i, values[i]);
       }
@@ -129,7 +131,11 @@ class TruffleJava(Java):
 
     def outcome(self, failure, template):
         is_of_an_index = failure.kind == "IndexError" and template in {"get", "set"}
-        return Failure("ArrayIndexOutOfBoundsException", "Invalid array index ...") if is_of_an_index else failure
+        return (
+            Failure("ArrayIndexOutOfBoundsException", "Invalid array index ...")
+            if is_of_an_index
+            else failure
+        )
 
 
 JAVASCRIPT_PRELUDE = r"""'use strict';

@@ -72,14 +72,16 @@ JNIEXPORT jlong Java_outspan_Native_open(JNIEnv* env, jclass, jobject names_and_
 }
 
 JNIEXPORT jobject Java_outspan_Native_options(JNIEnv* env, jclass, jbyteArray language) {
-  return value_of(env, [&](auto* names) { return outspan_polyglot_options(text_in(env, language).c_str(), names); });
+  return value_of(
+      env, [&](auto* names) { return outspan_polyglot_options(text_in(env, language).c_str(), names); });
 }
 
 JNIEXPORT jobject Java_outspan_Native_eval(JNIEnv* env, jclass, jobject polyglot, jobject language,
                                            jobject expression) {
   return value_of(env, [&](auto* result) {
     Lender lender(env);
-    return outspan_polyglot_eval(polyglot_in(env, polyglot), lender.lend(language), lender.lend(expression), result);
+    return outspan_polyglot_eval(polyglot_in(env, polyglot), lender.lend(language), lender.lend(expression),
+                                 result);
   });
 }
 
@@ -106,7 +108,8 @@ JNIEXPORT jobject Java_outspan_Native_members(JNIEnv* env, jclass, jobject objec
 }
 
 JNIEXPORT jboolean Java_outspan_Native_hasMember(JNIEnv* env, jclass, jobject object, jbyteArray name) {
-  return guarded(env, [&] { return outspan_object_has_member(object_in(env, object), text_in(env, name).c_str()); });
+  return guarded(
+      env, [&] { return outspan_object_has_member(object_in(env, object), text_in(env, name).c_str()); });
 }
 
 JNIEXPORT jobject Java_outspan_Native_member(JNIEnv* env, jclass, jobject object, jbyteArray name) {
@@ -122,14 +125,16 @@ JNIEXPORT jobject Java_outspan_Native_call(JNIEnv* env, jclass, jobject object, 
     const auto list = lender.lend(arguments);
     const auto* own = object_in(env, object);
     const auto status = member == nullptr ? outspan_object_call(own, list.as.items, list.count, result)
-        : outspan_object_invoke(own, text_in(env, member).c_str(), list.as.items, list.count, result);
+                                          : outspan_object_invoke(own, text_in(env, member).c_str(),
+                                                                  list.as.items, list.count, result);
     if (status == OUTSPAN_OK) lender.write_back();
     return status;
   });
 }
 
 JNIEXPORT jobject Java_outspan_Native_get(JNIEnv* env, jclass, jobject array, jlong index) {
-  return value_of(env, [&](auto* result) { return outspan_object_get(object_in(env, array), index, result); });
+  return value_of(env,
+                  [&](auto* result) { return outspan_object_get(object_in(env, array), index, result); });
 }
 
 JNIEXPORT jlong Java_outspan_Native_getBits(JNIEnv* env, jclass, jobject array, jlong index) {

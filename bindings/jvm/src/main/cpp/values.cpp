@@ -118,7 +118,8 @@ void check(JNIEnv* env, outspan_status status) {
 }
 
 void* address_in(JNIEnv* env, jobject handle) {
-  return reinterpret_cast<void*>(env->GetLongField(handle, java.address));  // NOLINT(performance-no-int-to-ptr)
+  const auto address = env->GetLongField(handle, java.address);
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
 std::string text_in(JNIEnv* env, jbyteArray utf8) {
@@ -155,7 +156,8 @@ outspan_value Lender::lend(jobject argument) {
       auto& items = lists_.emplace_back(env_->GetArrayLength(content.get<jarray>()));
       checked(env_, env_->EnsureLocalCapacity(4));
       for (jsize i = 0; auto& item : items)
-        item = lend(Local(env_, checked(env_, env_->GetObjectArrayElement(content.get<jobjectArray>(), i++))).get());
+        item = lend(
+            Local(env_, checked(env_, env_->GetObjectArrayElement(content.get<jobjectArray>(), i++))).get());
       return outspan_list(items.data(), items.size());
     }
     case OUTSPAN_VALUE_BUFFER:

@@ -12,6 +12,9 @@ import java.util.stream.LongStream;
  * <p>The getters for primitives give the exact value of an element of any type, or throw.
  */
 public final class DeviceArray extends OutspanObject implements Iterable<Object> {
+  /** However small, an array may take one of the some 65,000 mappings that Linux allows. */
+  private static final long LEAST_WEIGHT = 64 << 10;
+
   private final long length;
   private final int dimensions;
   private final ElementType elementType;
@@ -21,7 +24,7 @@ public final class DeviceArray extends OutspanObject implements Iterable<Object>
 
   DeviceArray(Results.Described array) {
     this(array, null);
-    handle.hold(array.ownedBytes());
+    handle.hold(Math.max(array.ownedBytes(), LEAST_WEIGHT));
   }
 
   private DeviceArray(Results.Described array, DeviceArray parent) {

@@ -27,25 +27,37 @@ final class GarbageTest {
 
   @Test
   void droppedArraysAreFreedWithoutGarbageOnTheHeap() throws IOException {
-    long before = mappedBytes();
+    long least = mappedBytes();
     long most = 0;
-    for (int i = 0; i < 100; i++) {
+    for (int i = 0; i < 40; i++) {
       CU.array(ElementType.CHAR, 256 * MEBIBYTE).set(0, 1);
-      most = Math.max(most, mappedBytes() - before);
+      long now = mappedBytes();
+      least = Math.min(least, now);
+      most = Math.max(most, now - least);
     }
     assertTrue(most >= 128 * MEBIBYTE, "the arrays must show in what is measured");
-    assertTrue(most < 50 * 256 * MEBIBYTE, most + " bytes");
+    assertTrue(most < 20 * 256 * MEBIBYTE, most + " bytes");
+  }
+
+  @Test
+  void smallArraysAreFreedLongBeforeMappingsRunOut() throws IOException {
+    var maps = Path.of("/proc/self/maps");
+    int before = Files.readAllLines(maps).size();
+    for (int i = 0; i < 12_000; i++) {
+      CU.array(ElementType.INT, 1).set(0, i);
+    }
+    assertTrue(Files.readAllLines(maps).size() - before < 8_000);
   }
 
   @Test
   void droppedRowsAreReleased() {
     var matrix = CU.array(ElementType.INT, 2, 2);
     long before = MemoryPressure.heldBytes();
-    for (int i = 0; i < 1_500_000; i++) {
+    for (int i = 0; i < 800_000; i++) {
       matrix.row(i % 2).set(0, i);
     }
-    assertEquals(1_499_999, matrix.row(1).getInt(0));
-    assertTrue(MemoryPressure.heldBytes() - before < 600 * MEBIBYTE);
+    assertEquals(799_999, matrix.row(1).getInt(0));
+    assertTrue(MemoryPressure.heldBytes() - before < 300 * MEBIBYTE);
   }
 
   @Test

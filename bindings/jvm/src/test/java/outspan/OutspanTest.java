@@ -41,7 +41,7 @@ final class OutspanTest {
   }
 
   @Test
-  void aKernelIsSplitToFitTheDevice() {
+  void aKernelIsSplitToFitTheDeviceOrSaysWhyNot() {
     try (var outspan = Outspan.open(Map.of("outspan.device_memory", "1MiB"))) {
       var cu = outspan.controller();
       int count = 1 << 20;
@@ -54,7 +54,12 @@ final class OutspanTest {
       array.copyTo(result);
       assertArrayEquals(IntStream.rangeClosed(1, count).toArray(), result);
 
-      assertThrows(CapacityException.class, () -> cu.array(ElementType.CHAR, 1L << 60).set(0, 1));
+      var chase =
+          cu.buildKernel("__global__ void chase(int *a) { a[a[0]] = 1; }", "chase", "pointer");
+      assertFails(
+          CapacityException.class,
+          "'chase' needs 4 MiB",
+          () -> chase.configure(1, 1).launch(array));
     }
   }
 

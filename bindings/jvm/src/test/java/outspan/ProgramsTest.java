@@ -76,6 +76,14 @@ final class ProgramsTest {
 
   @Test
   void pythonHandsArraysToJavaScriptAndTheTimersAreWritten() throws Exception {
+    file(
+        "neighbour.py",
+        """
+        import polyglot
+
+        def made(text):
+            return polyglot.eval(language="controller", string=text)
+        """);
     var program =
         file(
             "program.py",
@@ -83,9 +91,7 @@ final class ProgramsTest {
             import json, sys
             import polyglot
             from java.lang import System
-
-            def made(text):
-                return polyglot.eval(language="controller", string=text)
+            from neighbour import made
 
             start = System.nanoTime()
             a, parts, m = made("int[6]"), [made("float[2]"), made("float[2]")], made("double[2][3]")
@@ -99,7 +105,7 @@ final class ProgramsTest {
             copy = [0, 0]
             a.copyTo(copy, 2)
             print(copy, made("getoptions()")["controller.EnableTimers"], System.nanoTime() > start)
-            sys.exit(3)
+            sys.exit(3 if __name__ == "__main__" else 4)
             """);
     var run = java(CLASS_PATH, LAUNCHER, "--controller.EnableTimers", program, INCREMENT);
     assertEquals(

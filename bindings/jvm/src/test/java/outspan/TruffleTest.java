@@ -138,8 +138,8 @@ final class TruffleTest {
         assertEquals(List.of(3, 3, 0), list);
         assertFails(
             PolyglotException.class,
-            "Cannot copy 4 elements, as the list has 3.",
-            () -> array.invokeMember("copyTo", new ArrayList<>(list)));
+            "Cannot copy 4 elements, as the list has 2.",
+            () -> array.invokeMember("copyTo", new ArrayList<>(List.of(0, 0))));
         assertFails(
             PolyglotException.class,
             "The list given",

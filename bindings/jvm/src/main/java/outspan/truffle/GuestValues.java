@@ -90,8 +90,9 @@ final class GuestValues {
       try {
         return toPlain(env, INTEROP.readArrayElement(list, index));
       } catch (InvalidArrayIndexException | UnsupportedMessageException error) {
-        throw new IndexOutOfBoundsException(
-            "Element " + index + " of a list cannot be read. Pass a list without gaps.");
+        throw new GuestError(
+            new IndexOutOfBoundsException(
+                "Element " + index + " of a list cannot be read. Pass a list without gaps."));
       }
     }
 

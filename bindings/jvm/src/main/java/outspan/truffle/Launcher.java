@@ -37,10 +37,14 @@ public final class Launcher {
         System.err.println(USAGE);
         return 2;
       }
+      boolean isPython = language.equals("python");
+      if (isPython
+          && Arrays.stream(words, 0, first).noneMatch(w -> w.startsWith("--python.PythonPath"))) {
+        builder.option("python.PythonPath", file.getAbsoluteFile().getParent());
+      }
       // Python's sys.argv starts with the program, and GraalJS's arguments do not.
       builder.arguments(
-          language,
-          Arrays.copyOfRange(words, language.equals("python") ? first : first + 1, words.length));
+          language, Arrays.copyOfRange(words, isPython ? first : first + 1, words.length));
       return run(builder, Source.newBuilder(language, file).build());
     } catch (IOException | IllegalArgumentException error) {
       System.err.println(error + "\n" + USAGE);
