@@ -2,6 +2,7 @@ package outspan.truffle;
 
 import com.oracle.truffle.api.CompilerDirectives;
 import com.oracle.truffle.api.TruffleLanguage.Env;
+import com.oracle.truffle.api.exception.AbstractTruffleException;
 import com.oracle.truffle.api.interop.InteropLibrary;
 import com.oracle.truffle.api.interop.InvalidArrayIndexException;
 import com.oracle.truffle.api.interop.TruffleObject;
@@ -108,6 +109,13 @@ final class GuestValues {
         throw index < size
             ? new UnsupportedOperationException(error)
             : new IndexOutOfBoundsException(index);
+      } catch (AbstractTruffleException error) {
+        // A list of the host refuses in Java's way, which the plain API explains.
+        if (env.isHostException(error)
+            && env.asHostException(error) instanceof UnsupportedOperationException refusal) {
+          throw refusal;
+        }
+        throw error;
       }
     }
   }
