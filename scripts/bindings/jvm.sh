@@ -7,10 +7,7 @@ jvm_programs='java|javac|jshell|mvn'
 
 # jvm_maven POM ARGUMENT...
 jvm_maven() {
-  local options=-XX:TieredStopAtLevel=1 authorities=/etc/ssl/certs/java/cacerts
-  # conda's JDK brings its own certificate authorities, which lack those that a site has added to the system's.
-  [[ ! -r $authorities ]] || options+=" -Djavax.net.ssl.trustStore=$authorities"
-  MAVEN_OPTS="$options ${MAVEN_OPTS:-}" "${tools:?}/bin/mvn" --batch-mode --quiet \
+  MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" "${tools:?}/bin/mvn" --batch-mode --quiet \
     --file "$root/bindings/jvm/$1" -Doutspan.build="${out:?}/jvm/target" "${@:2}"
 }
 
@@ -46,10 +43,12 @@ jvm_build_jar() {
 }
 
 jvm_setup() {
-  local module="$root/bindings/jvm"
+  local module="$root/bindings/jvm" authorities=/etc/ssl/certs/java/cacerts
   ensure_tools jvm
   export JAVA_HOME="$tools/lib/jvm"
   [[ ${deps:?} == conda ]] || JAVA_HOME+=/default-java
+  # conda's JDK brings its own certificate authorities, which lack those that a site has added to the system's.
+  [[ ! -r $authorities ]] || export MAVEN_OPTS="-Djavax.net.ssl.trustStore=$authorities ${MAVEN_OPTS:-}"
   mkdir -p "$out/jvm/bin"
   ln -sf "$tools/bin/mvn" "$out/jvm/bin/mvn"
   export PATH="$JAVA_HOME/bin:$out/jvm/bin:$PATH"

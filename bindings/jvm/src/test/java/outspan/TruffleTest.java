@@ -195,6 +195,14 @@ final class TruffleTest {
   }
 
   @Test
+  void aFailureHasTheLineOfTheGuestProgram() {
+    var program = "let cells = Polyglot.eval('grcuda', 'int[1]');\ncells[0] = 0.5;";
+    var error =
+        assertFails(PolyglotException.class, "An element", () -> CONTEXT.eval("js", program));
+    assertEquals(2, error.getSourceLocation().getStartLine());
+  }
+
+  @Test
   void javaScriptPassesItsOwnArraysAndBigIntegers() {
     var program =
         """

@@ -4,6 +4,8 @@ import com.oracle.truffle.api.CompilerDirectives.TruffleBoundary;
 import com.oracle.truffle.api.exception.AbstractTruffleException;
 import com.oracle.truffle.api.interop.ExceptionType;
 import com.oracle.truffle.api.interop.UnknownIdentifierException;
+import com.oracle.truffle.api.nodes.EncapsulatingNodeReference;
+import com.oracle.truffle.api.nodes.Node;
 import java.util.List;
 import java.util.function.Supplier;
 import outspan.OutspanException;
@@ -21,18 +23,27 @@ final class GuestError extends AbstractTruffleException {
   private final String name;
 
   GuestError(RuntimeException failure) {
-    super(failure.getMessage());
+    this(failure, null);
+  }
+
+  /** The node gives the guest's stack trace its line. */
+  GuestError(RuntimeException failure, Node caller) {
+    super(
+        failure.getMessage(),
+        caller == null || caller.isAdoptable()
+            ? caller
+            : EncapsulatingNodeReference.getCurrent().get());
     name =
         failure instanceof IndexOutOfBoundsException
             ? "IndexError"
             : failure.getClass().getSimpleName().replace("Exception", "Error");
   }
 
-  static Object translating(Supplier<Object> work) {
+  static Object translating(Node caller, Supplier<Object> work) {
     try {
       return work.get();
     } catch (OutspanException | IndexOutOfBoundsException failure) {
-      throw new GuestError(failure);
+      throw new GuestError(failure, caller);
     }
   }
 

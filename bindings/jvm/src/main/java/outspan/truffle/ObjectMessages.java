@@ -23,8 +23,8 @@ final class ObjectMessages extends Messages {
     return ((GuestObject) receiver).object();
   }
 
-  private static Object resultOf(Object receiver, Supplier<Object> work) {
-    return GuestValues.toGuest(((GuestObject) receiver).env(), GuestError.translating(work));
+  private Object resultOf(Object receiver, Supplier<Object> work) {
+    return GuestValues.toGuest(((GuestObject) receiver).env(), GuestError.translating(this, work));
   }
 
   private static Object[] plain(Object receiver, Object[] arguments) {
@@ -165,7 +165,7 @@ final class ObjectMessages extends Messages {
     try {
       array.set(index, GuestValues.toPlain(((GuestObject) receiver).env(), value));
     } catch (OutspanException | IndexOutOfBoundsException failure) {
-      throw new GuestError(failure);
+      throw new GuestError(failure, this);
     }
   }
 

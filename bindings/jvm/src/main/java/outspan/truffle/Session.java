@@ -30,7 +30,7 @@ final class Session {
   @TruffleBoundary
   Object eval(String expression) {
     return GuestError.translating(
-        () -> GuestValues.toGuest(env, opened().eval(language, expression)));
+        null, () -> GuestValues.toGuest(env, opened().eval(language, expression)));
   }
 
   void close() {
