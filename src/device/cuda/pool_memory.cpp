@@ -29,7 +29,8 @@ PoolMemory::PoolMemory(const Gpu& gpu, std::uint64_t cap, unsigned sharers,
   if (capacity_ == 0) throw DriverError(CUDA_ERROR_OUT_OF_MEMORY, "allocate the pool");
   if (gpu.attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) == 0) {
     while (!had_memory(driver().cuMemAlloc(&start_, capacity_))) {
-      if ((capacity_ /= 2) == 0) throw DriverError(CUDA_ERROR_OUT_OF_MEMORY, "allocate the pool");
+      capacity_ /= 2;
+      if (capacity_ == 0) throw DriverError(CUDA_ERROR_OUT_OF_MEMORY, "allocate the pool");
     }
     mapped_ = capacity_;
     return;

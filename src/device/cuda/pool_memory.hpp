@@ -1,4 +1,5 @@
 #pragma once
+#include <bit>
 #include <mutex>
 #include <vector>
 
@@ -13,9 +14,7 @@ public:
   /// Its capacity is a share of most of the free memory, and at most `cap`. `peers` may read it.
   PoolMemory(const Gpu& gpu, std::uint64_t cap, unsigned sharers, const std::vector<CUdevice>& peers);
 
-  std::byte* start() const {
-    return reinterpret_cast<std::byte*>(start_);
-  }  // NOLINT(performance-no-int-to-ptr)
+  std::byte* start() const { return std::bit_cast<std::byte*>(start_); }
   std::uint64_t capacity() const { return capacity_; }
   /// Returns how many bytes are usable: fewer than asked for if the GPU has no more.
   std::uint64_t grow(std::uint64_t bytes);
