@@ -47,7 +47,8 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 }
 
 bool is_for_graalvm(std::string_view flag) {
-  return flag == "--polyglot" || flag == "--jvm" || flag == "--native" || flag == "--experimental-options" ||
+  return flag == "--polyglot" || flag == "--jvm" || flag == "--native" || flag == "--WithThread" ||
+         flag == "--experimental-options" ||
          starts_with_any(flag, {"--jvm.", "--vm.", "--log.", "--engine.", "--js.", "--python."});
 }
 

@@ -23,8 +23,8 @@ Kernel::Builds Kernel::build(const Context& context, Source source, const std::s
     source.level = Level::Optimised;
     auto faster = compile_kernel(source, name);
     if (faster.image.text != builds.front().image.text) builds.push_back(std::move(faster));
-  } catch (
-      const CompileError&) {  // NOLINT(bugprone-empty-catch): it has an instruction that the first one lacks
+  } catch (const CompileError&) {
+    return builds;  // It has an instruction that the first one lacks.
   }
   return builds;
 }

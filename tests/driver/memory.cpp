@@ -83,7 +83,8 @@ std::byte* on_device(const CUctx_st& gpu, CUdeviceptr address, std::uint64_t byt
 /// The driver would copy pageable memory too, but not at the same time as anything else.
 const Locked& require_locked(const CUctx_st& gpu, const void* start, std::uint64_t bytes) {
   auto found = memory().locked.upper_bound(number_of(start));
-  if (found == memory().locked.begin() || number_of(start) >= (--found)->first + found->second.bytes)
+  found = found == memory().locked.begin() ? memory().locked.end() : std::prev(found);
+  if (found == memory().locked.end() || number_of(start) >= found->first + found->second.bytes)
     violation("an asynchronous copy touches pageable memory");
   const auto& [address, locked] = *found;
   if (locked.context != nullptr && locked.context != &gpu)

@@ -58,7 +58,8 @@ CUfunc_st function_in(CUmod_st& module, const ptx::Module& parsed, const std::st
 
 Bytes parameters_from(const ptx::Program& program, void** separate, void** extra) {
   Bytes bytes(program.parameter_bytes);
-  require((separate != nullptr) + (extra != nullptr) == (bytes.empty() ? 0 : 1));
+  require(bytes.empty() ? separate == nullptr && extra == nullptr
+                        : (separate == nullptr) != (extra == nullptr));
   for (std::size_t i = 0; separate != nullptr && i < program.parameters.size(); ++i)
     std::memcpy(&bytes[program.parameters[i].offset], separate[i], program.parameters[i].bytes);
   if (extra == nullptr) return bytes;

@@ -77,7 +77,7 @@ private:
         lock.lock();
       } else {
         const auto chosen = random_() % 4 == 0 ? ready[random_() % ready.size()] : ready.back();
-        const auto job = *chosen;
+        const auto job = std::move(*chosen);
         waiting_.erase(chosen);
         start(job, lock);
       }
