@@ -156,10 +156,16 @@ def test_contexts_leave_no_descriptors_or_threads():
     def use():
         with outspan.connect(workers=2) as cu:
             assert cu.array([3])[0] == 3
-        return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task"))
 
-    first = use()
-    assert all(now <= then for now, then in zip(use(), first, strict=True))
+    def counts():
+        return np.array([len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task"))])
+
+    use()
+    first = counts()
+    for _ in range(3):
+        use()
+    # A thread is still listed for a moment after it has been joined.
+    assert eventually(lambda: all(counts() <= first)), (first, counts())
 
 
 @pytest.mark.parametrize("launches_first", [0, 3, 30])
