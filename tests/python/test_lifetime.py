@@ -15,8 +15,9 @@ from kernels import SMOOTH, SPIN, blocks, eventually, is_running, smoothed
 import outspan
 
 PROGRAM = """
-import os, sys, threading, time, numpy as np, outspan
+import ctypes, os, sys, threading, time, numpy as np, outspan
 from kernels import *
+ctypes.CDLL(None).prctl(1, 9)  # PR_SET_PDEATHSIG: its kernel must not spin on if the tests are killed.
 cu = outspan.connect(workers=2, device_memory="64KiB")
 smooth = cu.buildkernel(SMOOTH, "smooth")(400, 250)
 x, y = cu.array(np.arange(100_000, dtype=np.int32)), cu.zeros(100_000, np.int32)
