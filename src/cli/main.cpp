@@ -77,8 +77,8 @@ int run(int count, char** arguments) {
 
   for (const auto& name : interpreters) {
     program.add_subcommand(name, "Run a script for GrOUT or GrCUDA with " + name)
-        ->usage("Usage: outspan " + name + " [OPTIONS] FILE [ARG...]")
         ->footer(
+            "Give the options, then the script and its arguments.\n"
             "--controller.NAME=VALUE and --grcuda.NAME=VALUE set those languages' options, and\n"
             "--outspan.NAME=VALUE one of Outspan's own, such as --outspan.device_memory=512MiB.\n"
             "--polyglot, --jvm and GraalVM's other flags are ignored. The rest go to " +
