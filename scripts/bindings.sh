@@ -9,7 +9,6 @@
 
 bindings=()
 for script in "$root"/scripts/bindings/*.sh; do
-  [[ -e $script ]] || continue
   # shellcheck source=/dev/null
   source "$script"
   bindings+=("$(basename "$script" .sh)")

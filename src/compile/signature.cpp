@@ -22,16 +22,6 @@ constexpr auto kTypes = std::to_array<NamedType>({
     {"float", 'f', 4, "f"}, {"double", 'f', 8, "d"}, {"string", 's', 8, "c"}, {"void", 'V', 0, "v"}});
 // clang-format on
 
-const NamedType& type_called(std::string_view name) {
-  const auto* found = std::ranges::find(kTypes, name, &NamedType::name);
-  if (found != kTypes.end()) return *found;
-  std::vector<std::string> known;
-  for (const auto& type : kTypes) known.emplace_back(type.name);
-  throw ArgumentError(
-      fmt::format("'{}' in the signature is not a type. Build it from: pointer, const, in, out, inout, {}.",
-                  name.substr(0, 200), joined(known)));
-}
-
 DeclaredParameter read_parameter(Scanner& scanner) {
   DeclaredParameter parameter;
   auto word = scanner.word();
@@ -47,13 +37,13 @@ DeclaredParameter read_parameter(Scanner& scanner) {
       parameter.is_const = word == "const" || word == "in";
     } else {
       ++types;
-      parameter.type = &type_called(*word);
+      parameter.type = &named_type(*word);
     }
   }
   if (words.empty()) scanner.fail("a parameter, such as 'pointer' or 'n: sint32'");
   parameter.spelling = joined(words, " ");
   parameter.is_pointer = pointers > 0;
-  if (types == 0) parameter.type = &type_called("void");
+  if (types == 0) parameter.type = &named_type("void");
   if (std::max({directions, pointers, types}) > 1 || parameter.type->kind == (pointers > 0 ? 's' : 'V')) {
     throw ArgumentError(
         fmt::format("'{}' in the signature is not a type. Write one such as 'sint32', 'const pointer' or "
@@ -100,7 +90,15 @@ private:
 
 }  // namespace
 
-const NamedType& named_type(std::string_view name) { return type_called(name); }
+const NamedType& named_type(std::string_view name) {
+  const auto* found = std::ranges::find(kTypes, name, &NamedType::name);
+  if (found != kTypes.end()) return *found;
+  std::vector<std::string> known;
+  for (const auto& type : kTypes) known.emplace_back(type.name);
+  throw ArgumentError(
+      fmt::format("'{}' in the signature is not a type. Build it from: pointer, const, in, out, inout, {}.",
+                  name.substr(0, 200), joined(known)));
+}
 
 Signature Signature::parse(std::string_view text) {
   Scanner scanner(text, "The signature");
@@ -120,7 +118,7 @@ Signature Signature::read(Scanner& scanner) {
   if (!scanner.accept(":")) return signature;
   const auto result = scanner.word();
   if (!result) scanner.fail("the type of the result");
-  signature.result = &type_called(*result);
+  signature.result = &named_type(*result);
   return signature;
 }
 
