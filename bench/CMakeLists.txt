@@ -1,7 +1,12 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-add_executable(bench_cpu EXCLUDE_FROM_ALL cpu.cpp)
-target_compile_options(bench_cpu PRIVATE -O3 -march=native)
+set(baselines cpu/arithmetic.cpp cpu/matrices.cpp cpu/reductions.cpp cpu/streaming.cpp)
+add_executable(bench_cpu EXCLUDE_FROM_ALL
+  ${baselines} cpu/fast_math.cpp cpu/main.cpp cpu/outspan_side.cpp cpu/pocl_side.cpp cpu/race.cpp)
+set_source_files_properties(${baselines} PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+set_source_files_properties(cpu/fast_math.cpp PROPERTIES COMPILE_OPTIONS "-Ofast;-march=native")
+set_source_files_properties(cpu/main.cpp cpu/pocl_side.cpp PROPERTIES COMPILE_OPTIONS -O0) # Quicker to build.
+target_include_directories(bench_cpu SYSTEM PRIVATE "${CLI11_INCLUDE}")
 target_link_libraries(bench_cpu PRIVATE outspan outspan_base OpenMP::OpenMP_CXX)
 
 add_executable(bench_gpu EXCLUDE_FROM_ALL gpu.cpp)
