@@ -19,8 +19,9 @@ Signature signature_of(const std::vector<Parameter>& parameters) {
   for (const auto& own : parameters) {
     const auto name = own.is_pointer || own.kind == 'V' ? "void"
                       : own.kind == 'b'                 ? "bool"
-                      : own.kind == 'f'                 ? (own.bytes == 4 ? "float" : "double")
-                                        : fmt::format("{}int{}", own.kind == 'u' ? 'u' : 's', 8 * own.bytes);
+                      : own.kind == 'f' || own.kind == 'B'
+                          ? (own.bytes == 4 ? "float" : "double")
+                          : fmt::format("{}int{}", own.kind == 'u' ? 'u' : 's', 8 * own.bytes);
     if (name == "void" && !own.is_pointer)
       throw ArgumentError(
           fmt::format("A struct ({}) cannot be passed by value here. Pass its fields.", own.spelling));
@@ -125,7 +126,8 @@ private:
     const auto array = array_for(signature_.parameters[index], arguments, index);
     const auto& own = kernel_.compiled().parameters[index];
     const auto& type = array->type();
-    if (own.kind != 'V' &&
+    const bool holds_bits = own.is_narrow() && type.number.kind != 'f';
+    if (own.kind != 'V' && !holds_bits &&
         (own.bytes != type.number.bytes || (own.kind == 'f') != (type.number.kind == 'f'))) {
       warn_once(fmt::format(
           "argument {} of '{}' is an array of {}, but the kernel takes {}. Its bytes are passed as they are.",

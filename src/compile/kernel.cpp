@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "ptx/loops.hpp"
+#include "ptx/missing_features.hpp"
 #include "ptx/spans.hpp"
 
 namespace outspan {
@@ -20,6 +21,8 @@ constexpr std::string_view kTypeProbe = "\ntemplate <class> __global__ void __ou
 [[noreturn]] void explain_failure(const Source& source, const std::string& name, const std::string& log) {
   const auto alone = compile_to_ptx(source, {});
   if (!alone.ptx) {
+    if (const auto refusal = ptx::missing_feature_in_log(alone.log); !refusal.empty())
+      throw CompileError(fmt::format("{} NVRTC said:\n{}", refusal, trimmed(alone.log)));
     throw CompileError(fmt::format("'{}' does not compile. Correct the source or the options:\n{}", name,
                                    trimmed(alone.log)));
   }

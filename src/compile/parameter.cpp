@@ -78,6 +78,7 @@ Parameter parameter_of_type(std::string_view spelling) {
   // clang-format off
   static const std::map<std::string, std::pair<char, std::uint32_t>, std::less<>> numbers{
       {"bool", {'b', 1}}, {"float", {'f', 4}}, {"double", {'f', 8}},
+      {"__half", {'f', 2}}, {"__nv_bfloat16", {'B', 2}},
       {"char", {'i', 1}}, {"signedchar", {'i', 1}}, {"unsignedchar", {'u', 1}}, {"uchar", {'u', 1}},
       {"short", {'i', 2}}, {"unsignedshort", {'u', 2}}, {"ushort", {'u', 2}}, {"char16_t", {'u', 2}},
       {"int", {'i', 4}}, {"unsignedint", {'u', 4}}, {"uint", {'u', 4}}, {"char32_t", {'u', 4}},

@@ -13,12 +13,14 @@ struct Parameter {
   std::string spelling;  ///< "float const*"
   bool is_pointer = false;
   /// Of the value or the pointee, in NumPy's letters: b, i, u, f, or V for a struct, an enum or void.
-  /// An integer of unknown signedness is n.
+  /// An integer of unknown signedness is n, and bfloat16 is B.
   char kind = 'V';
   std::uint32_t bytes = 0;       ///< Of one number of that kind; 0 for V.
   std::uint32_t components = 1;  ///< 4 for float4.
 
   bool is_float() const { return kind == 'f' && !is_pointer; }
+  /// Half or bfloat16.
+  bool is_narrow() const { return (kind == 'f' || kind == 'B') && bytes == 2; }
   /// Of the argument itself; 0 if the type does not tell.
   std::uint32_t passed_bytes() const { return is_pointer ? 8 : bytes * components; }
 };

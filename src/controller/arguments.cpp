@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/narrow_float.hpp"
 #include "base/text.hpp"
 
 namespace outspan {
@@ -51,6 +52,9 @@ Launch launch_of(const CompiledKernel& kernel, const Geometry& geometry, std::in
 bool fits(const Dtype& dtype, const Parameter& pointer) {
   const auto is_integer = [](char kind) { return kind == 'i' || kind == 'u' || kind == 'b'; };
   if (pointer.kind == 'V' || (dtype.bytes == 1 && dtype.kind != 'b')) return true;
+  // NumPy has no bfloat16, and most other languages no half, so these may come as their bits.
+  if (pointer.is_narrow() && (is_integer(dtype.kind) || dtype.kind == 'V'))
+    return dtype.bytes == pointer.bytes || dtype.bytes == std::uint64_t{pointer.bytes} * pointer.components;
   if (pointer.components > 1 && dtype.kind == 'V')
     return dtype.bytes == std::uint64_t{pointer.bytes} * pointer.components;
   if (pointer.components > 1 && dtype.kind == 'c')
@@ -75,7 +79,11 @@ public:
     if (parameter_.kind == 'V' || parameter_.components > 1) return bind_struct();
     const auto* integer = std::get_if<Integer>(&argument_.value);
     const auto* real = std::get_if<double>(&argument_.value);
-    if (integer == nullptr && real == nullptr) refuse("Pass a number");
+    if (integer == nullptr && real == nullptr) {
+      if (parameter_.is_narrow() && !argument_.bytes.empty()) return bind_struct();
+      refuse("Pass a number");
+    }
+    if (parameter_.is_narrow()) return bind_narrow(real != nullptr ? *real : static_cast<double>(*integer));
     if (parameter_.kind != 'f') return bind_integer(integer != nullptr ? *integer : whole(*real));
     const auto number = real != nullptr ? *real : static_cast<double>(*integer);
     if (parameter_.bytes == sizeof(double)) return put(number);
@@ -119,6 +127,14 @@ private:
     put(number);
   }
 
+  void bind_narrow(double number) {
+    const auto format = parameter_.kind == 'f' ? kHalfFloat : kBrainFloat;
+    const auto bits = format.encode(number);
+    if (std::isinf(format.decode(bits)) && !std::isinf(number))
+      refuse("Pass a smaller number, or give the parameter a wider type");
+    put(bits);
+  }
+
   void bind_struct() {
     if (argument_.bytes.size() != slot_.bytes)
       refuse(fmt::format("Pass a struct of {} bytes, such as a NumPy structured scalar", slot_.bytes));
@@ -132,7 +148,10 @@ private:
     const auto& view = array.view();
     array.require_alive();
     if (array.context().get() != &context) refuse("It belongs to another context: copy it into this one");
-    if (!fits(view.dtype, parameter_)) refuse("Convert the array, or reinterpret its bytes with view()");
+    if (!fits(view.dtype, parameter_)) {
+      refuse(parameter_.kind == 'B' ? "Pass its bits as uint16: the upper halves of float32 numbers"
+                                    : "Convert the array, or reinterpret its bytes with view()");
+    }
     if (view.run_count() > 1) refuse("This view is not contiguous: pass its copy()");
     const auto alignment =
         std::clamp(parameter_.bytes * (parameter_.components == 3 ? 1 : parameter_.components), 1U, 16U);

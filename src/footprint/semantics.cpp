@@ -99,6 +99,8 @@ Form Semantics::evaluate(ValueId id) {
                             {when(value.operands[0], false), form(value.operands[2])}});
     case Op::Load: return unknown(value, "loaded data");
     case Op::Atomic: return unknown(value, "the result of an atomic");
+    case Op::Clock: return unknown(value, "the time");
+    case Op::Placement: return unknown(value, "the place where a thread runs");
     default: break;
   }
   if (!is_pure(value.op)) return unknown(value, "a value from another thread");

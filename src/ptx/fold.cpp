@@ -66,6 +66,10 @@ Folded fold_float(const Value& value, unsigned bits, std::uint64_t a, std::uint6
                                                   : std::ceil(x),
                     bits);
   }
+  if (value.op == Op::FFlush) {
+    const bool is_subnormal = std::abs(x) < (bits == 32 ? 0x1p-126 : 0x1p-1022);
+    return is_subnormal ? a & ~all_ones(bits - 1) : a;
+  }
   if (value.op == Op::FCompare) {
     const auto relation = x == y ? kEqual : x > y ? kGreater : x < y ? kLess : kUnordered;
     return (value.immediate & relation) != 0;
@@ -88,7 +92,7 @@ Folded fold_float(const Value& value, unsigned bits, std::uint64_t a, std::uint6
 }  // namespace
 
 Folded fold(const Program& program, const Value& value, std::span<const std::uint64_t> operands) {
-  if (value.is_approximate || value.op == Op::Native) return std::nullopt;
+  if (value.is_approximate || value.format != Format::Plain || value.op == Op::Native) return std::nullopt;
   const auto operand = [&](std::size_t index) { return index < operands.size() ? operands[index] : 0; };
   const unsigned bits = program[value.operands[0]].bits;
   const auto result = value.op < Op::FAdd ? fold_integer(value.op, bits, operand(0), operand(1), operand(2))

@@ -1,157 +1,200 @@
-// Floating-point arithmetic, and conversions.
+// Floating-point arithmetic and comparison, in every precision.
+#include <algorithm>
+
 #include "ptx/fold.hpp"
-#include "ptx/lowering.hpp"
+#include "ptx/reals.hpp"
 
 namespace outspan::ptx {
 namespace {
 
 std::uint64_t sign_bit(Term value) { return std::uint64_t{1} << (value.bits() - 1); }
-std::uint64_t exponent_bits(Term value) { return value.bits() == 32 ? 0x7f800000 : 0x7ff0000000000000; }
-Term one(Term like) { return like.literal(like.bits() == 32 ? 0x3f800000 : 0x3ff0000000000000); }
 Term magnitude(Term value) { return value & (sign_bit(value) - 1); }
+Term is_nan(Term value) { return relation(value, kUnordered, value); }
 
-Term relation(Term a, unsigned relations, Term b) {
-  return a.lowering->emit(Op::FCompare, 1, {a, b}, relations);
+/// The instruction's only type: mixed precision needs a newer GPU than any that Outspan compiles for.
+RealType sole_type(const Lowering& l) {
+  const auto is_type = [](const std::string& modifier) { return scalar_type(modifier).has_value(); };
+  if (std::ranges::count_if(l.instruction().modifiers, is_type) != 1) l.unsupported();
+  return real_type(l);
 }
 
-Rounding rounding(const Lowering& l) {
-  if (l.has("rz") || l.has("rzi")) return Rounding::Zero;
-  if (l.has("rm") || l.has("rmi")) return Rounding::Down;
-  return l.has("rp") || l.has("rpi") ? Rounding::Up : Rounding::Nearest;
+Term each_element(Term whole, RealType type, const std::function<Term(Term)>& change) {
+  std::vector<Term> elements;
+  for (unsigned i = 0; i < type.count; ++i) elements.push_back(change(element(whole, i, type.bits)));
+  return packed(elements);
 }
 
-Term rounded(Lowering& l, Op op, unsigned bits, std::initializer_list<Term> operands) {
-  return l.emit(op, bits, operands, raw(rounding(l)));
+/// An operand as it is stored, after `.ftz`.
+Term input(Lowering& l, std::size_t index) {
+  const auto type = real_type(l);
+  if (!l.has("ftz")) return l.source(index);
+  return each_element(l.source(index), type, [&](Term one) { return flushed(one, type); });
 }
 
-Term flushed(const Lowering& l, Term value) {
-  if (!l.has("ftz") || (value.bits() == 64 && l.instruction().opcode == "cvt")) return value;
-  return (value & exponent_bits(value)).equals(0).select(value & sign_bit(value), value);
+/// One of its elements, as a float or a double.
+Term input(Lowering& l, std::size_t index, unsigned which) {
+  const auto type = real_type(l);
+  return widened(element(input(l, index), which, type.bits), type);
 }
 
-Term input(Lowering& l, std::size_t index) { return flushed(l, l.source(index)); }
+void output(Lowering& l, Term whole) {
+  if (!l.has("ftz") && !l.has("sat") && !l.has("relu")) return l.result(whole);
+  const auto type = real_type(l);
+  l.result(each_element(whole, type, [&](Term one) {
+    if (l.has("sat"))
+      one = narrowed(l.emit(Op::FSaturate, std::max(type.bits, 32U), {widened(one, type)}), type);
+    if (l.has("relu")) one = one.apply(Op::MaxS, 0);  // A narrow NaN is positive.
+    return l.has("ftz") ? flushed(one, type) : one;
+  }));
+}
 
-void output(Lowering& l, Term value) {
-  value = flushed(l, value);
-  if (l.has("sat")) {
-    const auto zero = value.literal(0);
-    value = relation(value, kGreater, zero)
-                .select(relation(value, kLess, one(value)).select(value, one(value)), zero);
+template <Op Operation>
+void sum_or_product(Lowering& l) {
+  const auto type = sole_type(l);
+  type.is_narrow() ? l.allow_only({"rn", "ftz", "sat", "relu"})
+                   : l.allow_only({"rn", "rz", "rm", "rp", "ftz", "sat"});
+  const auto emit = [&](std::initializer_list<Term> operands) {
+    return l.emit(Operation, type.bits * type.count, operands, raw(rounding_of(l)), type.format);
+  };
+  output(l, Operation == Op::FMulAdd ? emit({input(l, 1), input(l, 2), input(l, 3)})
+                                     : emit({input(l, 1), input(l, 2)}));
+}
+
+/// Quotients and roots are exact even where they need not be: a processor has them in hardware.
+Term quotient_or_root(Lowering& l, Op op, std::initializer_list<Term> operands) {
+  l.allow_only({"rn", "rz", "rm", "rp", "ftz", "approx", "full"});
+  if (sole_type(l).is_narrow()) l.unsupported();
+  return l.emit(op, l.type().bits, operands, raw(rounding_of(l)));
+}
+
+void divide(Lowering& l) {
+  auto divisor = input(l, 2);
+  if (l.has("approx")) {  // It multiplies by the reciprocal, which vanishes beyond 2^126.
+    const auto infinite = (divisor & sign_bit(divisor)) | real_type(l).infinity();
+    divisor = relation(magnitude(divisor), kGreater, divisor.literal(0x7e800000)).select(infinite, divisor);
   }
-  l.result(value);
+  output(l, quotient_or_root(l, Op::FDiv, {input(l, 1), divisor}));
 }
 
-template <Op Operation, int Operands>
-void arithmetic(Lowering& l) {
-  l.allow_only({"rn", "rz", "rm", "rp", "ftz", "sat", "approx", "full"});
-  const unsigned bits = l.type().bits;
-  if (Operation >= Op::Exp2 && bits != 32) l.unsupported();
-  if constexpr (Operands == 1) output(l, rounded(l, Operation, bits, {input(l, 1)}));
-  if constexpr (Operands == 2) output(l, rounded(l, Operation, bits, {input(l, 1), input(l, 2)}));
-  if constexpr (Operands == 3)
-    output(l, rounded(l, Operation, bits, {input(l, 1), input(l, 2), input(l, 3)}));
-}
+void square_root(Lowering& l) { output(l, quotient_or_root(l, Op::FSqrt, {input(l, 1)})); }
 
 void reciprocal(Lowering& l) {
-  auto value = input(l, 1);
-  if (l.instruction().opcode == "rsqrt") value = l.emit(Op::FSqrt, value.bits(), {value});
-  output(l, rounded(l, Op::FDiv, value.bits(), {one(value), value}));
+  // For doubles, the first guess that the maths library refines reads and writes only the upper word.
+  const bool is_guess = l.type().bits == 64 && l.has("approx") && l.has("ftz");
+  const auto trimmed = [&](Term value) { return is_guess ? value & ~all_ones(32) : value; };
+  const auto one = l.constant(l.type().bits == 32 ? 0x3f800000 : 0x3ff0000000000000, l.type().bits);
+  auto value = trimmed(input(l, 1));
+  const bool has_root = l.instruction().opcode == "rsqrt";
+  if (has_root) value = quotient_or_root(l, Op::FSqrt, {value});
+  value = trimmed(quotient_or_root(l, Op::FDiv, {one, value}));
+  has_root ? l.result(value) : output(l, value);  // No root is so large that its reciprocal is subnormal.
+}
+
+template <Op Operation>
+void approximation(Lowering& l) {
+  l.allow_only({"approx", "ftz"});
+  const auto type = sole_type(l);
+  if (type.bits == 64) l.unsupported();
+  const Op op = Operation == Op::Exp2 && l.has("ftz") ? Op::FlushedExp2 : Operation;
+  output(l, each_element(input(l, 1), type,
+                         [&](Term one) { return narrowed(l.emit(op, 32, {widened(one, type)}), type); }));
 }
 
 template <Op Operation>
 void extreme(Lowering& l) {
+  l.allow_only({"ftz", "NaN", "xorsign", "abs"});
+  const auto type = sole_type(l);
+  std::vector<Term> results;
+  for (unsigned which = 0; which < type.count; ++which) {
+    const auto candidate = [&](std::size_t index) {
+      return l.has("abs") ? magnitude(input(l, index, which)) : input(l, index, which);
+    };
+    auto result = candidate(1);
+    for (std::size_t index = 2; index < l.instruction().operands.size(); ++index) {
+      const auto other = candidate(index), chosen = result.apply(Operation, other);
+      result = l.has("NaN")
+                   ? relation(result, kUnordered, other).select(result.literal(sign_bit(result) - 1), chosen)
+                   : chosen;
+    }
+    if (l.has("xorsign")) {
+      const auto sign = (input(l, 1, which) ^ input(l, 2, which)) & sign_bit(result);
+      result = is_nan(result).select(result, result | sign);
+    }
+    results.push_back(narrowed(result, type));
+  }
+  l.result(packed(results));
+}
+
+template <bool IsAbsolute>
+void change_sign(Lowering& l) {
   l.allow_only({"ftz"});
-  const auto a = input(l, 1), b = input(l, 2);
-  // Equal operands may be the two zeros, of which the negative one counts as less.
-  l.result(relation(a, kEqual, b).select(Operation == Op::FMin ? a | b : a & b, a.apply(Operation, b)));
+  const auto type = sole_type(l);
+  const auto signs = type.count == 2 ? 0x80008000 : type.sign_bit();
+  l.result(IsAbsolute ? input(l, 1) & ~signs : input(l, 1) ^ signs);
+}
+
+void copy_sign(Lowering& l) {
+  l.allow_only({});
+  if (sole_type(l).is_narrow()) l.unsupported();
+  const auto sign = l.source(1);
+  l.result((sign & sign_bit(sign)) | magnitude(l.source(2)));
 }
 
 void compare(Lowering& l) {
   static const std::map<std::string_view, unsigned> ordered{
       {"eq", kEqual},   {"ne", kLess | kGreater},  {"lt", kLess},       {"le", kLess | kEqual},
       {"gt", kGreater}, {"ge", kGreater | kEqual}, {"nan", kUnordered}, {"num", kLess | kEqual | kGreater}};
-  std::string_view name = l.instruction().modifiers.front();
-  const bool or_unordered = name.ends_with('u');
-  if (or_unordered) name.remove_suffix(1);
-  const auto found = ordered.find(name);
-  if (found == ordered.end()) l.unsupported();
-  write_comparison(
-      l, relation(input(l, 1), found->second | (or_unordered ? unsigned{kUnordered} : 0U), input(l, 2)));
+  l.allow_only({"eq", "ne", "lt", "le", "gt", "ge", "equ", "neu", "ltu", "leu", "gtu", "geu", "nan", "num",
+                "and", "or", "xor", "ftz"});
+  for (std::string_view name : l.instruction().modifiers) {
+    const unsigned or_unordered = name.ends_with('u') ? unsigned{kUnordered} : 0U;
+    if (or_unordered != 0) name.remove_suffix(1);
+    const auto found = ordered.find(name);
+    if (found == ordered.end()) continue;
+    std::vector<Term> outcomes;
+    for (unsigned which = 0; which < real_type(l).count; ++which)
+      outcomes.push_back(relation(input(l, 1, which), found->second | or_unordered, input(l, 2, which)));
+    return write_comparison(l, outcomes);
+  }
+  l.unsupported();
 }
 
 void classify(Lowering& l) {
-  const auto size = magnitude(l.source(1));
-  const auto infinity = size.literal(exponent_bits(size));
+  const auto type = sole_type(l);
+  if (type.is_narrow() || l.instruction().modifiers.size() != 2) l.unsupported();
+  const auto size = magnitude(l.source(1)), infinity = size.literal(type.infinity());
   const auto subnormal = (size & infinity).equals(0) & ~size.equals(0);
-  if (l.has("finite")) l.result(size.below(infinity));
-  if (l.has("infinite")) l.result(size.equals(infinity));
-  if (l.has("number")) l.result(~infinity.below(size));
-  if (l.has("notanumber")) l.result(infinity.below(size));
-  if (l.has("normal")) l.result(size.below(infinity) & ~subnormal);
-  if (l.has("subnormal")) l.result(subnormal);
-}
-
-Term saturate_integer(Term value, ScalarType from, ScalarType to) {
-  const auto highest = all_ones(to.bits - (to.is_signed() ? 1 : 0));
-  value = value.resized(64, from.is_signed());
-  if (from.is_signed()) value = value.apply(Op::MaxS, to.is_signed() ? ~highest : 0);
-  if (!from.is_signed() || to.bits < 64) value = value.apply(from.is_signed() ? Op::MinS : Op::MinU, highest);
-  return value;
-}
-
-void convert(Lowering& l) {
-  l.allow_only({"rn", "rz", "rm", "rp", "rni", "rzi", "rmi", "rpi", "ftz", "sat"});
-  const auto from = l.type(), to = l.type(1);
-  if (!from.is_float()) {
-    const auto value = l.source(1);
-    if (to.is_float()) {
-      output(l, rounded(l, from.is_signed() ? Op::FromSigned : Op::FromUnsigned, to.bits, {value}));
-    } else {
-      l.result((l.has("sat") ? saturate_integer(value, from, to) : value).resized(to.bits, from.is_signed()),
-               to.is_signed());
-    }
-    return;
-  }
-  auto value = input(l, 1);
-  if (l.has("rni") || l.has("rzi") || l.has("rmi") || l.has("rpi")) {
-    value = rounded(l, Op::FRoundToInteger, from.bits, {value});
-  }
-  if (!to.is_float()) {
-    l.result(l.emit(to.is_signed() ? Op::ToSigned : Op::ToUnsigned, to.bits, {value}), to.is_signed());
-  } else {
-    output(l, to.bits == from.bits ? value : rounded(l, Op::FResize, to.bits, {value}));
-  }
+  if (l.has("finite")) return l.result(size.below(infinity));
+  if (l.has("infinite")) return l.result(size.equals(infinity));
+  if (l.has("number")) return l.result(~infinity.below(size));
+  if (l.has("notanumber")) return l.result(infinity.below(size));
+  if (l.has("normal")) return l.result(size.below(infinity) & ~subnormal);
+  if (l.has("subnormal")) return l.result(subnormal);
+  l.unsupported();
 }
 
 }  // namespace
 
 void add_float_instructions(Lowering::Table& table) {
-  table["add"] = arithmetic<Op::FAdd, 2>;
-  table["sub"] = arithmetic<Op::FSub, 2>;
-  table["mul"] = arithmetic<Op::FMul, 2>;
-  table["div"] = arithmetic<Op::FDiv, 2>;
-  table["fma"] = table["mad"] = arithmetic<Op::FMulAdd, 3>;
-  table["sqrt"] = arithmetic<Op::FSqrt, 1>;
-  table["ex2"] = arithmetic<Op::Exp2, 1>;
-  table["lg2"] = arithmetic<Op::Log2, 1>;
-  table["sin"] = arithmetic<Op::Sin, 1>;
-  table["cos"] = arithmetic<Op::Cos, 1>;
-  table["tanh"] = arithmetic<Op::Tanh, 1>;
+  table["add"] = sum_or_product<Op::FAdd>;
+  table["sub"] = sum_or_product<Op::FSub>;
+  table["mul"] = sum_or_product<Op::FMul>;
+  table["fma"] = table["mad"] = sum_or_product<Op::FMulAdd>;
+  table["div"] = divide;
+  table["sqrt"] = square_root;
   table["rcp"] = table["rsqrt"] = reciprocal;
+  table["ex2"] = approximation<Op::Exp2>;
+  table["lg2"] = approximation<Op::Log2>;
+  table["sin"] = approximation<Op::Sin>;
+  table["cos"] = approximation<Op::Cos>;
+  table["tanh"] = approximation<Op::Tanh>;
   table["min"] = extreme<Op::FMin>;
   table["max"] = extreme<Op::FMax>;
-  table["abs"] = [](Lowering& l) { l.result(magnitude(input(l, 1))); };
-  table["neg"] = [](Lowering& l) {
-    const auto value = input(l, 1);
-    l.result(value ^ sign_bit(value));
-  };
-  table["copysign"] = [](Lowering& l) {
-    const auto sign = l.source(1);
-    l.result((sign & sign_bit(sign)) | magnitude(l.source(2)));
-  };
+  table["abs"] = change_sign<true>;
+  table["neg"] = change_sign<false>;
+  table["copysign"] = copy_sign;
   table["setp"] = table["set"] = compare;
   table["testp"] = classify;
-  table["cvt"] = convert;
 }
 
 }  // namespace outspan::ptx

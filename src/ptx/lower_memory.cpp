@@ -1,5 +1,6 @@
 // Loads, stores, atomics and address conversions.
 #include <algorithm>
+#include <set>
 
 #include "ptx/lowering.hpp"
 
@@ -11,20 +12,34 @@ Space named_space(std::string_view name) {
   if (name == "shared" || name == "shared::cta") return Space::Shared;
   if (name == "local") return Space::Local;
   if (name == "const") return Space::Constant;
-  return name == "param" ? Space::Parameter : Space::Unknown;
+  return name == "param" || name == "param::entry" || name == "param::func" ? Space::Parameter
+                                                                            : Space::Unknown;
 }
 
 Space instruction_space(const Lowering& l) {
   for (const auto& modifier : l.instruction().modifiers) {
-    if (modifier == "shared::cluster" || modifier == "async") l.unsupported();
     if (const auto space = named_space(modifier); space != Space::Unknown) return space;
   }
   return Space::Unknown;
 }
 
-Site site_for(Lowering& l, const Operand& address, std::size_t elements = 1) {
+/// Spaces, orders, scopes, caching and operations.
+bool is_known_modifier(std::string_view name) {
+  static const std::set<std::string_view> known{
+      "global", "weak", "volatile", "mmio", "relaxed", "acquire", "release", "acq_rel", "cta", "gpu",
+      "sys",    "ca",   "cg",       "cs",   "lu",      "cv",      "wb",      "wt",      "nc",  "noftz",
+      "add",    "min",  "max",      "and",  "or",      "xor",     "exch",    "inc",     "dec", "cas"};
+  return known.contains(name) || name.starts_with("L1::") || name.starts_with("L2::") || scalar_type(name) ||
+         named_space(name) != Space::Unknown;
+}
+
+Site site_for(Lowering& l, const Operand& address, std::size_t elements) {
   const auto space = instruction_space(l);
-  if (l.type().bits < 8) l.unsupported();
+  const auto vector = "v" + std::to_string(elements);
+  for (const auto& modifier : l.instruction().modifiers) {
+    if (modifier != vector && !is_known_modifier(modifier)) l.unsupported();
+  }
+  if (l.type().bits < 8 || (elements != 1 && !l.has(vector))) l.unsupported();
   return {.space = space != Space::Unknown ? space : named_space(l.space_of(address)),
           .bytes = l.type().bits / 8,
           .alignment = static_cast<std::uint32_t>(elements * l.type().bits / 8),
@@ -114,6 +129,12 @@ void store(Lowering& l) {
 
 AtomicOp atomic_operation(const Lowering& l) {
   const auto type = l.type();
+  if (const auto name = l.type_name(); name.find("f16") != std::string_view::npos) {
+    const bool is_half = name.starts_with('f');
+    if (l.has("add")) return is_half ? AtomicOp::HalfAdd : AtomicOp::BfloatAdd;
+    if (l.has("min")) return is_half ? AtomicOp::HalfMin : AtomicOp::BfloatMin;
+    if (l.has("max")) return is_half ? AtomicOp::HalfMax : AtomicOp::BfloatMax;
+  }
   if (l.has("add")) return type.is_float() ? AtomicOp::FAdd : AtomicOp::Add;
   if (type.is_float()) l.unsupported();
   if (l.has("min")) return type.is_signed() ? AtomicOp::MinS : AtomicOp::MinU;
@@ -128,16 +149,28 @@ AtomicOp atomic_operation(const Lowering& l) {
   l.unsupported();
 }
 
+/// Each element of a vector is atomic on its own.
 void atomic(Lowering& l) {
   const std::size_t at = l.instruction().opcode == "atom" ? 1 : 0;
-  auto site = site_for(l, l.operand(at));
+  const auto sources = elements(l.operand(at + 1));
+  auto site = site_for(l, l.operand(at), sources.size());
   site.reads = site.writes = true;
   site.is_volatile = false;
   site.atomic = atomic_operation(l);
-  const auto address = l.address(l.operand(at), site.space), value = l.source(at + 1);
-  const auto old = site.atomic == AtomicOp::CompareSwap ? l.access(site, {address, value, l.source(at + 2)})
-                                                        : l.access(site, {address, value});
-  if (at == 1) l.result(old);
+  const auto address = l.address(l.operand(at), site.space);
+  if (l.has("release") || l.has("acq_rel")) l.emit(Op::Fence, 0, {});
+  std::vector<Term> olds;
+  for (const auto& source : sources) {
+    const auto place = address + site.lead, value = l.read(source, l.type());
+    olds.push_back(site.atomic == AtomicOp::CompareSwap ? l.access(site, {place, value, l.source(at + 2)})
+                                                        : l.access(site, {place, value}));
+    site.lead += site.bytes;
+  }
+  if (l.has("acquire") || l.has("acq_rel")) l.emit(Op::Fence, 0, {});
+  if (at == 0) return;
+  const auto targets = elements(l.operand(0));
+  if (targets.size() != olds.size()) l.unsupported();
+  for (std::size_t i = 0; i < olds.size(); ++i) l.write(targets[i], olds[i]);
 }
 
 void convert_address(Lowering& l) {
@@ -155,11 +188,18 @@ void convert_address(Lowering& l) {
 void test_space(Lowering& l) {
   const auto address = l.source(1, {'u', 64});
   const auto in = [&](Space space) { return (address - space_base(space)).below(std::uint64_t{1} << 32); };
-  if (!l.has("global") && !l.has("shared") && !l.has("local")) l.unsupported();
+  l.allow_only({"global", "shared", "shared::cta", "local", "param", "param::entry"});
+  // A GPU keeps the kernel's parameters within global memory's window.
   l.result(l.has("global") ? ~(in(Space::Shared) | in(Space::Local)) : in(instruction_space(l)));
 }
 
+/// Those about other grids mean nothing, as launches that depend on one another never overlap.
+constexpr std::array<std::string_view, 7> kHints{"prefetch",       "prefetchu", "applypriority", "discard",
+                                                 "griddepcontrol", "pmevent",   "setmaxnreg"};
+
 }  // namespace
+
+bool is_hint(std::string_view opcode) { return std::ranges::find(kHints, opcode) != kHints.end(); }
 
 void add_memory_instructions(Lowering::Table& table) {
   table["ld"] = table["ldu"] = load;
@@ -168,7 +208,8 @@ void add_memory_instructions(Lowering::Table& table) {
   table["cvta"] = convert_address;
   table["isspacep"] = test_space;
   table["membar"] = table["fence"] = [](Lowering& l) { l.emit(Op::Fence, 0, {}); };
-  table["prefetch"] = table["prefetchu"] = [](Lowering&) {};
+  table["createpolicy"] = [](Lowering& l) { l.result(l.constant(0, 64)); };
+  for (const auto opcode : kHints) table[opcode] = [](Lowering&) {};
 }
 
 }  // namespace outspan::ptx

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "ptx/lowering.hpp"
 
@@ -22,7 +23,30 @@ std::uint64_t reserve(std::uint32_t& used, const Variable& variable, std::uint64
   return offset;
 }
 
+bool is_clock(std::string_view name) {
+  return name.starts_with("%clock") || name.starts_with("%globaltimer");
+}
+
+/// The CPU device poses as one multiprocessor with a clock of 1 GHz, on which each block is alone.
+Term device_register(Lowering& l, std::string_view name) {
+  if (is_clock(name)) return l.emit(Op::Clock, 64, {}) >> (name.ends_with("_hi") ? 32 : 0);
+  auto value = l.constant(name == "%nwarpid" ? 32 : name == "%nsmid" ? 1 : 0, 32);
+  if (name == "%warpid") {
+    const auto row =
+        l.special(Special::ThreadZ) * l.special(Special::BlockSizeY) + l.special(Special::ThreadY);
+    value = (row * l.special(Special::BlockSizeX) + l.special(Special::ThreadX)).apply(Op::DivU, kWarpSize);
+  }
+  return l.emit(Op::Placement, 32, {value});
+}
+
 }  // namespace
+
+bool is_device_register(std::string_view name) {
+  static const std::set<std::string_view> names{
+      "%clock",          "%clock_hi", "%clock64", "%globaltimer", "%globaltimer_lo",
+      "%globaltimer_hi", "%smid",     "%nsmid",   "%warpid",      "%nwarpid"};
+  return names.contains(name);
+}
 
 const Variable* Lowering::find_variable(const std::string& name) const {
   const auto& function = *frame_->function;
@@ -59,6 +83,13 @@ Term Lowering::special_register(const std::string& name) {
   }
   if (name == "WARP_SZ") return constant(kWarpSize, 32);
   if (name == "%dynamic_smem_size") return special(Special::DynamicSharedBytes);
+  if (name == "%total_smem_size") {
+    const auto static_bytes = constant(0, 32);
+    dynamic_shared_addresses_.push_back(static_bytes.id);
+    return static_bytes + special(Special::DynamicSharedBytes);
+  }
+  if (name == "%gridid") return constant(1, 64);  // A GPU's own would differ from piece to piece.
+  if (is_device_register(name)) return device_register(*this, name);
   if (name == "%laneid") return special(Special::Lane);
   if (name.starts_with("%lanemask_")) {
     const auto own = constant(1, 32) << special(Special::Lane);
@@ -67,7 +98,7 @@ Term Lowering::special_register(const std::string& name) {
     return name.ends_with("lt") || name.ends_with("le") ? lower : ~lower;
   }
   if (module_.functions.contains(name)) unsupported("a function pointer");
-  unsupported(name.starts_with("%envreg") ? "grid-wide synchronisation" : "the register " + name);
+  unsupported("the register " + name);
 }
 
 std::uint64_t Lowering::place_constant(const Variable& variable) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ptx/missing_features.hpp"
 #include "ptx/passes.hpp"
 
 namespace outspan::ptx {
@@ -20,12 +21,18 @@ Lowering::Handler find_handler(const Instruction& instruction) {
     add_integer_instructions(filled.first);
     add_memory_instructions(filled.first);
     add_collective_instructions(filled.first);
+    add_bit_instructions(filled.first);
+    add_packed_instructions(filled.first);
+    add_conversion_instructions(filled.first);
     add_float_instructions(filled.second);
     return filled;
   }();
   const auto& [general, floating] = tables;
-  const auto last = instruction.modifiers.empty() ? std::nullopt : scalar_type(instruction.modifiers.back());
-  if ((last && last->is_float()) || instruction.opcode == "cvt") {
+  std::optional<ScalarType> last;
+  for (const auto& modifier : instruction.modifiers) {
+    if (const auto type = scalar_type(modifier)) last = type;
+  }
+  if (last && last->is_float()) {
     if (const auto found = floating.find(instruction.opcode); found != floating.end()) return found->second;
   }
   const auto found = general.find(instruction.opcode);
@@ -88,13 +95,14 @@ void Lowering::allow_only(std::initializer_list<std::string_view> modifiers) con
   }
 }
 
-ScalarType Lowering::type(std::size_t from_last) const {
+ScalarType Lowering::type(std::size_t from_last) const { return *scalar_type(type_name(from_last)); }
+
+std::string_view Lowering::type_name(std::size_t from_last) const {
   const auto& modifiers = instruction_->modifiers;
   for (auto modifier = modifiers.rbegin(); modifier != modifiers.rend(); ++modifier) {
     const auto found = scalar_type(*modifier);
-    if (modifier->find("f16") != std::string::npos) unsupported("half precision");
-    if (found && found->bits > 64) unsupported();
-    if (found && from_last-- == 0) return *found;
+    if (found && found->bits > 64) unsupported("an atomic or volatile access of 128 bits");
+    if (found && from_last-- == 0) return *modifier;
   }
   unsupported();
 }
@@ -104,8 +112,10 @@ const Operand& Lowering::operand(std::size_t index) const {
   return instruction_->operands[index];
 }
 
-Term Lowering::emit(Op op, unsigned bits, std::initializer_list<Term> operands, std::uint64_t immediate) {
-  Value value{.op = op, .bits = bits, .immediate = immediate, .block = block_, .line = line()};
+Term Lowering::emit(Op op, unsigned bits, std::initializer_list<Term> operands, std::uint64_t immediate,
+                    Format format) {
+  Value value{
+      .op = op, .bits = bits, .immediate = immediate, .block = block_, .line = line(), .format = format};
   for (const auto& operand : operands) value.operands.push_back(operand.id);
   value.may_fuse = (op == Op::FAdd || op == Op::FSub || op == Op::FMul) && immediate == 0 && !has("rn");
   value.is_approximate = op == Op::FDiv && (has("approx") || has("full"));
@@ -177,6 +187,7 @@ void Lowering::lower_guarded() {
 
 void Lowering::lower_instruction() {
   const auto& opcode = instruction_->opcode;
+  if (const auto* feature = missing_feature(*instruction_)) throw CompileError(feature->refusal(line()));
   if (opcode == "bra") {
     jump(label(operand(0).name));
   } else if (opcode == "brx") {

@@ -54,6 +54,7 @@ public:
   bool has(std::string_view modifier) const { return instruction_->has(modifier); }
   /// The instruction's types in the order written; `from_last` counts back from the last.
   ScalarType type(std::size_t from_last = 0) const;
+  std::string_view type_name(std::size_t from_last = 0) const;
   const Operand& operand(std::size_t index) const;
   Term read(const Operand& operand, ScalarType type);
   Term source(std::size_t index, ScalarType type) { return read(operand(index), type); }
@@ -67,7 +68,8 @@ public:
   [[noreturn]] void unsupported(const std::string& what = "") const;
 
   // Building.
-  Term emit(Op op, unsigned bits, std::initializer_list<Term> operands, std::uint64_t immediate = 0);
+  Term emit(Op op, unsigned bits, std::initializer_list<Term> operands, std::uint64_t immediate = 0,
+            Format format = Format::Plain);
   Term constant(std::uint64_t number, unsigned bits) { return {this, draft_.constant(number, bits)}; }
   Term special(Special which) { return emit(Op::Special, 32, {}, raw(which)); }
   Term access(Site site, std::initializer_list<Term> operands);
@@ -141,10 +143,25 @@ private:
 void add_integer_instructions(Lowering::Table& table);
 void add_memory_instructions(Lowering::Table& table);
 void add_collective_instructions(Lowering::Table& table);
-/// For instructions whose type is floating point, and all conversions.
+void add_bit_instructions(Lowering::Table& table);
+void add_packed_instructions(Lowering::Table& table);
+void add_conversion_instructions(Lowering::Table& table);
+/// For instructions whose type is floating point.
 void add_float_instructions(Lowering::Table& table);
 
-/// Finishes `setp` and `set`, given the comparison's outcome.
-void write_comparison(Lowering& lowering, Term outcome);
+/// Finishes `setp` and `set`, given the comparison's outcome for each packed element.
+void write_comparison(Lowering& lowering, const std::vector<Term>& outcomes);
+/// The element `index` of those of `bits` bits that are packed in `whole`.
+Term element(Term whole, unsigned index, unsigned bits);
+/// The first becomes the lowest bits.
+Term packed(const std::vector<Term>& elements);
+/// The nearest number that `type` holds, for a signed `value` of more bits than that.
+Term clamped(Term value, ScalarType type);
+/// The register and the "b0" of a video instruction's `%r1.b0`. The latter is empty for other operands.
+std::pair<Operand, std::string> split_selector(const Operand& operand);
+/// An instruction that only advises the machine, and is dropped.
+bool is_hint(std::string_view opcode);
+/// A special register that tells the time or where a thread runs, and which a GPU must read itself.
+bool is_device_register(std::string_view name);
 
 }  // namespace outspan::ptx

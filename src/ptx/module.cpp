@@ -9,6 +9,8 @@ namespace outspan::ptx {
 
 std::optional<ScalarType> scalar_type(std::string_view name) {
   if (name == "pred") return ScalarType{'p', 1};
+  if (name == "bf16" || name == "e4m3x2" || name == "e5m2x2") return ScalarType{'f', 16};
+  if (name == "f16x2" || name == "bf16x2" || name == "tf32") return ScalarType{'f', 32};
   if (name.empty() || std::string_view("bsuf").find(name[0]) == std::string_view::npos) return std::nullopt;
   const auto bits = parse_count(name.substr(1)).value_or(0);
   if (bits < 8 || bits > 128 || !std::has_single_bit(bits)) return std::nullopt;

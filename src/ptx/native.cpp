@@ -24,10 +24,12 @@ bool is_plain_integer(const Instruction& instruction) {
 
 /// These concern logical addresses or a loop's counters, which the rewrite must be able to follow.
 bool stays_an_operation(const Instruction& instruction) {
+  if (std::ranges::any_of(instruction.operands, is_device_register, &Operand::name)) return false;
+  if (is_hint(instruction.opcode)) return true;
   if (instruction.opcode == "mov")
     return std::ranges::all_of(instruction.operands, [](const Operand& one) { return one.items.empty(); });
   if (is_one_of(instruction.opcode, {"add", "sub", "cvt"})) return is_plain_integer(instruction);
-  return is_one_of(instruction.opcode, {"cvta", "isspacep", "prefetch", "prefetchu", "trap", "brkpt"});
+  return is_one_of(instruction.opcode, {"cvta", "isspacep", "trap", "brkpt"});
 }
 
 bool has_targets(const Instruction& instruction) {
@@ -83,7 +85,10 @@ std::string Lowering::transcribe(const Operand& operand, std::vector<Register>* 
     }
     case Operand::Kind::Name: break;
   }
-  if (operand.name == "_" || operand.name == "WARP_SZ") return operand.name;
+  if (operand.name == "_" || operand.name == "WARP_SZ" || is_device_register(operand.name))
+    return operand.name;
+  if (const auto [whole, selector] = split_selector(operand); !selector.empty())
+    return fmt::format("{}.{}", transcribe(whole, targets, first_field, sources), selector);
   if (targets != nullptr) {
     const auto* variable = find_variable(operand.name);
     if (variable == nullptr) unsupported();

@@ -124,6 +124,8 @@ void trace_origins(Program& program, const std::vector<bool>& is_pointer) {
       site.parameter = origin.parameter;
       if (site.space == Space::Shared || site.space == Space::Local) address_by_offset(program, site.value);
     }
+    if (site.atomic == AtomicOp::FAdd && site.bytes == 4 && site.space != Space::Shared)
+      site.atomic = AtomicOp::FlushedFAdd;
     if (site.writes && (site.space == Space::Constant || site.space == Space::Parameter)) {
       throw CompileError(fmt::format(
           "Line {} writes a __device__ variable, which Outspan cannot run. Pass an array for it instead.",

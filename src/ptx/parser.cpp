@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "base/text.hpp"
+#include "ptx/expand.hpp"
 #include "ptx/lexer.hpp"
 #include "ptx/module.hpp"
 
@@ -262,6 +263,7 @@ private:
             std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{1}, std::multiplies());
     }
     body(result);
+    expand_instructions(result);
     return result;
   }
 

@@ -36,14 +36,18 @@ enum class Op : std::uint8_t {
   Add, Sub, Mul, MulHighS, MulHighU, DivS, DivU, RemS, RemU, MinS, MinU, MaxS, MaxU,
   And, Or, Xor, Shl, ShrS, ShrU, SignExtend, ZeroExtend, Truncate, Equal, LessS, LessU, Select,
   PopCount, LeadingZeros, ReverseBits,
-  // Pure floating-point operations; `immediate` is a Rounding.
+  Placement,  ///< (value): where a thread runs. The CPU device says `value`, and a GPU what it likes.
+  // Pure floating-point operations; `immediate` is a Rounding. For FMin and FMax, -0 is less than +0.
   FAdd, FSub, FMul, FDiv, FMulAdd, FSqrt, FMin, FMax, FRoundToInteger, FResize,
-  FromSigned, FromUnsigned, ToSigned, ToUnsigned, Exp2, Log2, Sin, Cos, Tanh,
+  FSaturate,  ///< Clamps to [0, 1]; NaN gives 0.
+  FFlush,     ///< Turns a subnormal number into the zero of its sign.
+  FromSigned, FromUnsigned, ToSigned, ToUnsigned, Exp2, FlushedExp2, Log2, Sin, Cos, Tanh,
   FCompare,  ///< True when the operands' relation is in the Relation set `immediate`.
   Native,    ///< A pure instruction as it was written; `immediate` is its index in Program::natives.
   Result,    ///< (instruction): its result number `immediate`.
   // The rest depend on where and when they run.
   Phi,         ///< One operand for each predecessor, in order.
+  Clock,       ///< Nanoseconds.
   Load,        ///< (address); `immediate` is the SiteId, as for the next two.
   Shuffle,     ///< (value, lane to read)
   Ballot,      ///< (predicate): one bit for each active lane in which it holds.
@@ -61,9 +65,13 @@ enum class Special : std::uint8_t {
   SharedStart,   ///< Where they start on the GPU.
 };
 enum class Rounding : std::uint8_t { Nearest, Zero, Down, Up };
+/// How a sum, a product or FResize reads and writes 16 bits. Sums and products of 32 bits work on pairs.
+enum class Format : std::uint8_t { Plain, Half, Bfloat };
 enum Relation : std::uint8_t { kEqual = 1, kGreater = 2, kLess = 4, kUnordered = 8 };
 enum class AtomicOp : std::uint8_t {
   Add, FAdd, MinS, MinU, MaxS, MaxU, And, Or, Xor, Exchange, CompareSwap, Increment, Decrement,
+  FlushedFAdd,  ///< Of floats outside shared memory, where a GPU takes subnormals for zero.
+  HalfAdd, HalfMin, HalfMax, BfloatAdd, BfloatMin, BfloatMax,  ///< On one number or a pair.
 };
 // clang-format on
 
@@ -93,6 +101,7 @@ struct Value {
   std::uint32_t line = 0;
   bool may_fuse = false;        ///< A floating-point sum or product that names no rounding.
   bool is_approximate = false;  ///< Devices may differ in its last bits.
+  Format format = Format::Plain;
 
   SiteId site() const { return static_cast<SiteId>(immediate); }
 };

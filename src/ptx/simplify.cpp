@@ -3,6 +3,7 @@
 
 #include "ptx/fold.hpp"
 #include "ptx/passes.hpp"
+#include "ptx/subnormals.hpp"
 
 namespace outspan::ptx {
 namespace {
@@ -23,7 +24,7 @@ public:
   }
 
 private:
-  using Key = std::tuple<Op, unsigned, std::uint64_t, std::vector<ValueId>, bool, bool>;
+  using Key = std::tuple<Op, unsigned, std::uint64_t, std::vector<ValueId>, bool, bool, Format>;
 
   ValueId current(ValueId id) {
     while (replacements_[id] != id) id = replacements_[id] = replacements_[replacements_[id]];
@@ -41,7 +42,7 @@ private:
     const auto& value = program_[id];
     auto& earlier = seen_
                         .try_emplace({value.op, value.bits, value.immediate, value.operands, value.may_fuse,
-                                      value.is_approximate},
+                                      value.is_approximate, value.format},
                                      id)
                         .first->second;
     const bool is_visible =
@@ -91,12 +92,14 @@ private:
                        program_[inner.operands[0]].bits == value.bits
                    ? inner.operands[0]
                    : id;
+      case Op::FFlush: return is_never_subnormal(program_, left) ? left : id;
       case Op::Select: return inner.op == Op::Constant ? value.operands[inner.immediate != 0 ? 1 : 2] : id;
       default: return id;
     }
   }
 
   ValueId simplify_pure(ValueId id) {
+    bypass_needless_flushes(program_, program_.values[id]);
     std::vector<std::uint64_t> known;
     for (const auto operand : program_[id].operands) {
       if (const auto number = program_.constant(operand)) known.push_back(*number);

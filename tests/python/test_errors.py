@@ -30,7 +30,7 @@ def cu(cu):
         ("", "k", "found: none"),
         (SCALE, "", "found: scale"),
         ("__device__ int k;", "k", "does not name"),
-        ('__global__ void k(int *x) {\n  asm volatile("pmevent 1;"); }', "k", "Line 2.*pmevent"),
+        ('__global__ void k(int *x) {\n  asm volatile("teleport 1;"); }', "k", "Line 2.*teleport"),
         ("__global__ void k(float *x, cudaTextureObject_t t) {\n*x = tex1Dfetch<float>(t, 0); }", "k", "tex"),
     ],
 )

@@ -116,6 +116,9 @@ void Body::emit_value(ValueId id) {
     case Op::Barrier:
       if (layout_.groups() > 1) pause_(Pause::Barrier);
       return;
+    case Op::Clock:
+      return values_.set(
+          id, Strided{{ir_.call(reinterpret_cast<const void*>(read_clock), ir_.integer_type(64), {})}});
     case Op::Fence: return ir_.fence();
     case Op::Trap:
     case Op::AssertFailed: return stop_with_fault(id);

@@ -28,12 +28,17 @@ std::optional<bool> known_truth(Ir condition) {
 
 }  // namespace
 
-Builder::Builder(LLVMModuleRef module)
-    : module_(module),
+Builder::Builder(LLVMModuleRef module, std::string features)
+    : features_(std::move(features) + ','),
+      module_(module),
       context_(LLVMGetModuleContext(module)),
       builder_(LLVMCreateBuilderInContext(context_)) {}
 
 Builder::~Builder() { LLVMDisposeBuilder(builder_); }
+
+bool Builder::has_feature(std::string_view name) const {
+  return features_.find('+' + std::string(name) + ',') != std::string::npos;
+}
 
 IrType Builder::integer_type(unsigned bits, unsigned lanes) const {
   return widened(LLVMIntTypeInContext(context_, bits), lanes);
@@ -83,9 +88,9 @@ Ir Builder::resized(Ir value, unsigned bits, bool is_signed) {
 }
 
 Ir Builder::intrinsic(std::string_view name, std::vector<Ir> arguments, std::vector<IrType> types) {
-  if (types.empty()) types = {LLVMTypeOf(arguments[0])};
-  auto* function = LLVMGetIntrinsicDeclaration(module_, LLVMLookupIntrinsicID(name.data(), name.size()),
-                                               types.data(), types.size());
+  const auto id = LLVMLookupIntrinsicID(name.data(), name.size());
+  if (types.empty() && LLVMIntrinsicIsOverloaded(id) != 0) types = {LLVMTypeOf(arguments[0])};
+  auto* function = LLVMGetIntrinsicDeclaration(module_, id, types.data(), types.size());
   return LLVMBuildCall2(builder_, LLVMGlobalGetValueType(function), function, arguments.data(),
                         static_cast<unsigned>(arguments.size()), "");
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,10 +17,13 @@ using IrBlock = LLVMBasicBlockRef;
 /// It uses LLVM's C interface, which is stable across versions and quick to compile.
 class Builder {
 public:
-  explicit Builder(LLVMModuleRef module);
+  /// `features` are the processor's, as LLVM lists them: "+avx2,-avx512f".
+  Builder(LLVMModuleRef module, std::string features);
   ~Builder();
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
+
+  bool has_feature(std::string_view name) const;
 
   // Types. `lanes` is 0 for a scalar.
   IrType integer_type(unsigned bits, unsigned lanes = 0) const;
@@ -94,6 +98,7 @@ public:
   void repeat(Ir count, const std::function<void(Ir)>& body);
 
 private:
+  std::string features_;
   LLVMModuleRef module_;
   LLVMContextRef context_;
   LLVMBuilderRef builder_;

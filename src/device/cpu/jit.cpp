@@ -66,7 +66,7 @@ MachineCode::MachineCode(const ptx::Program& program, const Specialisation& spec
       owned(LLVMModuleCreateWithNameInContext("outspan", LLVMOrcThreadSafeContextGetContext(context.get())),
             LLVMDisposeModule);
   {
-    Builder ir(module.get());
+    Builder ir(module.get(), taken(LLVMGetHostCPUFeatures()));
     schedule_ = emit_kernel(ir, kFunctionName, program, specialisation);
   }
   optimise(module.get());

@@ -51,7 +51,10 @@ using KernelFunction = std::uint32_t(const Invocation*, Gang*, std::byte* frames
 using AccessFunction = std::uint32_t(Gang*, std::uint32_t site, Mask mask, Exchange*);
 AccessFunction* access_function(const ptx::Site& site);
 
-/// Applies a pure operation to each of `lanes` lanes, all 64 bits wide. Results replace `first`.
+/// Nanoseconds since some moment.
+std::uint64_t read_clock();
+
+/// Applies a directed rounding to each of `lanes` lanes, all 64 bits wide. Results replace `first`.
 void apply_to_lanes(const ptx::Program* program, std::uint32_t value, std::uint32_t lanes,
                     Exchange* exchange);
 

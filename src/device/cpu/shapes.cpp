@@ -158,6 +158,7 @@ Shape Shapes::derive(ValueId id) const {
     case Op::Parameter:
     case Op::SpaceBase: shape.is_invariant = true; return shape;
     case Op::Special: return of_special(value);
+    case Op::Clock: return shape;
     case Op::Phi: return of_phi(id);
     case Op::Ballot: return shape;
     case Op::Load: {

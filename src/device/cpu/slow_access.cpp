@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "device/cpu/float_atomics.hpp"
 #include "device/cpu/runtime.hpp"
 
 namespace outspan::cpu {
@@ -69,6 +70,15 @@ T updated(AtomicOp operation, T old, T operand, T replacement) {
         return std::bit_cast<T>(std::bit_cast<Real>(old) + std::bit_cast<Real>(operand));
       }
       return old;
+    case AtomicOp::FlushedFAdd:
+      return static_cast<T>(
+          flushed_sum(static_cast<std::uint32_t>(old), static_cast<std::uint32_t>(operand)));
+    case AtomicOp::HalfAdd:
+    case AtomicOp::HalfMin:
+    case AtomicOp::HalfMax:
+    case AtomicOp::BfloatAdd:
+    case AtomicOp::BfloatMin:
+    case AtomicOp::BfloatMax: return static_cast<T>(narrow_update(operation, old, operand, sizeof(T) / 2));
     case AtomicOp::MinS: return std::min(static_cast<Signed>(old), static_cast<Signed>(operand));
     case AtomicOp::MaxS: return std::max(static_cast<Signed>(old), static_cast<Signed>(operand));
     case AtomicOp::MinU: return std::min(old, operand);
@@ -175,7 +185,9 @@ std::uint32_t access_anything(Gang* gang, std::uint32_t index, Mask mask, Exchan
     const auto lanes = site.is_atomic() ? leading_run(mask, *exchange) : Mask{1} << lane;
     mask &= ~lanes;
     if (site.is_atomic()) {
-      update<T>(place, space != Space::Shared, site.atomic, lanes, *exchange);
+      const bool keeps_subnormals = site.atomic == AtomicOp::FlushedFAdd && space == Space::Shared;
+      update<T>(place, space != Space::Shared, keeps_subnormals ? AtomicOp::FAdd : site.atomic, lanes,
+                *exchange);
       continue;
     }
     auto* value = reinterpret_cast<std::byte*>(exchange->second.data()) + lane * sizeof(T);

@@ -1,10 +1,9 @@
-// Operations that have no good vector form, a lane at a time. Compiled with -frounding-math.
+// The directed roundings that have no good vector form, a lane at a time. Compiled with -frounding-math.
 #include <bit>
 #include <cfenv>
 #include <cmath>
 
 #include "device/cpu/runtime.hpp"
-#include "ptx/fold.hpp"
 
 namespace outspan::cpu {
 namespace {
@@ -12,30 +11,19 @@ namespace {
 using ptx::Op;
 
 template <class Real>
-using BitsOf = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
-
-template <class Real>
-Real as(std::uint64_t bits) {
-  return std::bit_cast<Real>(static_cast<BitsOf<Real>>(bits));
+Real from_integer(Op op, std::uint64_t number) {
+  return op == Op::FromSigned ? static_cast<Real>(static_cast<std::int64_t>(number))
+                              : static_cast<Real>(number);
 }
 
-template <class Real>
-Real compute(Op op, unsigned operand_bits, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
-  const Real x = as<Real>(a), y = as<Real>(b);
+double compute(Op op, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
+  const auto x = std::bit_cast<double>(a), y = std::bit_cast<double>(b);
   switch (op) {
-    case Op::FAdd: return x + y;
-    case Op::FSub: return x - y;
     case Op::FMul: return x * y;
     case Op::FDiv: return x / y;
-    case Op::FMulAdd: return std::fma(x, y, as<Real>(c));
+    case Op::FMulAdd: return std::fma(x, y, std::bit_cast<double>(c));
     case Op::FSqrt: return std::sqrt(x);
-    case Op::FResize: return operand_bits == 64 ? static_cast<Real>(as<double>(a)) : as<float>(a);
-    case Op::FromSigned: return static_cast<Real>(ptx::as_signed(a, operand_bits));
-    case Op::FromUnsigned: return static_cast<Real>(a);
-    case Op::Log2: return std::log2(x);
-    case Op::Sin: return std::sin(x);
-    case Op::Cos: return std::cos(x);
-    default: return std::tanh(x);
+    default: return from_integer<double>(op, a);
   }
 }
 
@@ -45,19 +33,12 @@ void apply_to_lanes(const ptx::Program* program, std::uint32_t value, std::uint3
                     Exchange* exchange) {
   const auto& operation = (*program)[ptx::ValueId{value}];
   auto& [a, b, c, shared, local] = *exchange;
-  if (operation.op < Op::FAdd) {
-    for (unsigned lane = 0; lane < lanes; ++lane)
-      a[lane] = fold(*program, operation, std::array{a[lane], b[lane]}).value_or(0);
-    return;
-  }
   constexpr std::array kModes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-  const unsigned bits = (*program)[operation.operands[0]].bits;
   std::fesetround(kModes.at(operation.immediate));
   for (unsigned lane = 0; lane < lanes; ++lane) {
-    a[lane] =
-        operation.bits == 32
-            ? std::bit_cast<std::uint32_t>(compute<float>(operation.op, bits, a[lane], b[lane], c[lane]))
-            : std::bit_cast<std::uint64_t>(compute<double>(operation.op, bits, a[lane], b[lane], c[lane]));
+    a[lane] = operation.bits == 32
+                  ? std::bit_cast<std::uint32_t>(from_integer<float>(operation.op, a[lane]))
+                  : std::bit_cast<std::uint64_t>(compute(operation.op, a[lane], b[lane], c[lane]));
   }
   std::fesetround(FE_TONEAREST);
 }
