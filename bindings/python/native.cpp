@@ -16,6 +16,7 @@ using Shape = std::vector<std::uint64_t>;
 using Context = Handle<outspan_context, outspan_context_release>;
 using Array = Handle<outspan_array, outspan_array_release>;
 using Kernel = Handle<outspan_kernel, outspan_kernel_release>;
+using Module = Handle<outspan_module, outspan_module_release>;
 
 /// Python runs signal handlers only on the thread that it started on. If one raises, the error stays set.
 int handle_signals() {
@@ -45,6 +46,18 @@ std::vector<outspan_pair> pairs_of(const Strings& strings) {
   std::vector<outspan_pair> pairs;
   for (const auto& [name, value] : strings) pairs.push_back({c_text(name), c_text(value)});
   return pairs;
+}
+
+/// Calls a function that takes a context, a source and `rest`.
+template <class Result, class Function, class... Inputs>
+Result* built(Function function, const Context& context, const std::string& text,
+              const std::vector<std::string>& options, const Strings& headers, Inputs... rest) {
+  std::vector<const char*> texts;
+  texts.reserve(options.size());
+  for (const auto& option : options) texts.push_back(c_text(option));
+  const auto pairs = pairs_of(headers);
+  const outspan_source source{c_text(text), texts.data(), texts.size(), pairs.data(), pairs.size()};
+  return result_of<Result>(function, context.get(), &source, rest...);
 }
 
 template <auto Function, int Flags>
@@ -137,15 +150,28 @@ void bind_context(nb::module_& module) {
           [](const Context& self, const std::string& text, const std::string& name,
              const std::optional<std::string>& signature, const std::vector<std::string>& options,
              const Strings& headers) {
-            std::vector<const char*> texts;
-            texts.reserve(options.size());
-            for (const auto& option : options) texts.push_back(c_text(option));
-            const auto pairs = pairs_of(headers);
-            const outspan_source source{c_text(text), texts.data(), texts.size(), pairs.data(), pairs.size()};
-            return Kernel(result_of<outspan_kernel>(outspan_buildkernel, self.get(), &source, c_text(name),
+            return Kernel(built<outspan_kernel>(outspan_buildkernel, self, text, options, headers,
+                                                c_text(name), c_text(signature)));
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("buildmodule", [](const Context& self, const std::string& text,
+                             const std::vector<std::string>& options, const Strings& headers) {
+        return Module(built<outspan_module>(outspan_buildmodule, self, text, options, headers));
+      });
+}
+
+void bind_module(nb::module_& module) {
+  nb::class_<Module>(module, "Module")
+      .def(
+          "kernel",
+          [](const Module& self, const std::string& name, const std::optional<std::string>& signature) {
+            return Kernel(result_of<outspan_kernel>(outspan_module_kernel, self.get(), c_text(name),
                                                     c_text(signature)));
           },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+          nb::arg(), nb::arg().none())
+      .def("variable", [](const Module& self, const std::string& name, const std::string& dtype) {
+        return new_array(outspan_module_variable, self.get(), c_text(name), c_text(dtype));
+      });
 }
 
 void bind_array(nb::module_& module) {
@@ -214,6 +240,7 @@ NB_MODULE(_native, module) {     // NOLINT(performance-unnecessary-value-param)
   module.attr("version") = outspan_version();
   bind_array(module);
   bind_kernel(module);
+  bind_module(module);
   bind_context(module);
   bind_polyglot(module);
 }

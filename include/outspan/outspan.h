@@ -2,7 +2,8 @@
  *
  * Any thread may call any function. A function that fails returns a status other than OUTSPAN_OK, leaves its
  * outputs alone, and describes the cause and the cure in outspan_last_error(). Each handle that a function
- * gives must be released once; releasing NULL does nothing. Arrays and kernels keep their context alive. */
+ * gives must be released once; releasing NULL does nothing. Arrays, kernels and modules keep their context
+ * alive. */
 #ifndef OUTSPAN_OUTSPAN_H
 #define OUTSPAN_OUTSPAN_H
 
@@ -19,6 +20,7 @@ extern "C" {
 typedef struct outspan_context outspan_context;
 typedef struct outspan_array outspan_array;
 typedef struct outspan_kernel outspan_kernel;
+typedef struct outspan_module outspan_module;
 
 typedef enum outspan_status {
   OUTSPAN_OK,
@@ -114,7 +116,7 @@ OUTSPAN_API outspan_status outspan_array_assign(const outspan_array* array, cons
 OUTSPAN_API outspan_status outspan_array_copy(const outspan_array* array, outspan_array** copy);
 /* Writes a .npy file, syncs it, and replaces the path atomically. */
 OUTSPAN_API outspan_status outspan_array_save(const outspan_array* array, const char* path);
-/* Frees the array behind the view now, rather than when its last handle is released. */
+/* Frees the array behind the view now, rather than when its last handle is released. A variable stays. */
 OUTSPAN_API void outspan_array_free(const outspan_array* array);
 OUTSPAN_API void outspan_array_release(outspan_array* array);
 
@@ -172,6 +174,19 @@ OUTSPAN_API outspan_status outspan_explain(outspan_kernel* kernel, const outspan
                                            const outspan_argument* arguments, size_t count, uint64_t* pieces,
                                            char** reason, char** table);
 OUTSPAN_API void outspan_kernel_release(outspan_kernel* kernel);
+
+/* Modules: sources whose kernels share their variables. Kernels and arrays may outlive their module. */
+
+OUTSPAN_API outspan_status outspan_buildmodule(outspan_context* context, const outspan_source* source,
+                                               outspan_module** module);
+/* Takes `name` and `signature` as outspan_buildkernel does. */
+OUTSPAN_API outspan_status outspan_module_kernel(outspan_module* module, const char* name,
+                                                 const char* signature, outspan_kernel** kernel);
+/* A __constant__, __device__ or __managed__ variable, as a live view of one dimension. `name` may be plain,
+ * "ns::v" or "v<float>". */
+OUTSPAN_API outspan_status outspan_module_variable(outspan_module* module, const char* name,
+                                                   const char* dtype, outspan_array** array);
+OUTSPAN_API void outspan_module_release(outspan_module* module);
 
 #ifdef __cplusplus
 }

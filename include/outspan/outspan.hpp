@@ -66,6 +66,18 @@ inline std::vector<outspan_pair> pairs_of(const Strings& strings) {
   return pairs;
 }
 
+/// Calls a function that takes a context, a source and `rest`.
+template <class Result, class Function, class... Inputs>
+Result built(Function function, outspan_context* context, const std::string& text,
+             const std::vector<std::string>& options, const Strings& headers, Inputs... rest) {
+  std::vector<const char*> texts;
+  texts.reserve(options.size());
+  for (const auto& option : options) texts.push_back(option.c_str());
+  const auto pairs = pairs_of(headers);
+  const outspan_source source{text.c_str(), texts.data(), texts.size(), pairs.data(), pairs.size()};
+  return result_of<Result>(function, context, &source, rest...);
+}
+
 }  // namespace detail
 
 /// The dtype of a C++ type. Anything but a number is opaque bytes.
@@ -235,6 +247,30 @@ private:
   std::shared_ptr<outspan_kernel> handle_;
 };
 
+/// A source whose kernels share their variables. Copies of it are the same module.
+class Module {
+public:
+  /// Takes over the handle.
+  explicit Module(outspan_module* handle) : handle_(handle, outspan_module_release) {}
+
+  /// An empty signature is none.
+  Kernel kernel(const std::string& name, const std::string& signature = "") const {
+    return Kernel(detail::result_of<outspan_kernel*>(outspan_module_kernel, handle_.get(), name.c_str(),
+                                                     signature.empty() ? nullptr : signature.c_str()));
+  }
+  Array variable(const std::string& name, const std::string& dtype) const {
+    return Array(detail::result_of<outspan_array*>(outspan_module_variable, handle_.get(), name.c_str(),
+                                                   dtype.c_str()));
+  }
+  template <class T>
+  Array variable(const std::string& name) const {
+    return variable(name, dtype_of<T>());
+  }
+
+private:
+  std::shared_ptr<outspan_module> handle_;
+};
+
 /// Copies of it are the same context. It ends at `close`, or when they, its arrays and its kernels have gone.
 class Context {
 public:
@@ -245,13 +281,13 @@ public:
   /// An empty signature is none.
   Kernel buildkernel(const std::string& source, const std::string& name, const std::string& signature = "",
                      const std::vector<std::string>& options = {}, const Strings& headers = {}) const {
-    std::vector<const char*> texts;
-    texts.reserve(options.size());
-    for (const auto& option : options) texts.push_back(option.c_str());
-    const auto pairs = detail::pairs_of(headers);
-    const outspan_source input{source.c_str(), texts.data(), texts.size(), pairs.data(), pairs.size()};
-    return Kernel(detail::result_of<outspan_kernel*>(outspan_buildkernel, handle(), &input, name.c_str(),
-                                                     signature.empty() ? nullptr : signature.c_str()));
+    return Kernel(detail::built<outspan_kernel*>(outspan_buildkernel, handle(), source, options, headers,
+                                                 name.c_str(),
+                                                 signature.empty() ? nullptr : signature.c_str()));
+  }
+  Module buildmodule(const std::string& source, const std::vector<std::string>& options = {},
+                     const Strings& headers = {}) const {
+    return Module(detail::built<outspan_module*>(outspan_buildmodule, handle(), source, options, headers));
   }
   /// From a file of PTX, a cubin or a fatbin.
   Kernel bindkernel(const std::string& path, const std::string& name,

@@ -1,11 +1,14 @@
 #include "api/door.hpp"
-#include "controller/kernel.hpp"
+#include "controller/module.hpp"
 
 using namespace outspan;
 using namespace outspan::api;
 
 struct outspan_kernel : Kernel {
   using Kernel::Kernel;
+};
+struct outspan_module : Module {
+  using Module::Module;
 };
 
 namespace {
@@ -40,17 +43,22 @@ std::optional<std::string> optional_text(const char* pointer) {
   return pointer == nullptr ? std::nullopt : std::optional<std::string>(pointer);
 }
 
+Source source_of(const outspan_source* pointer) {
+  const auto& given = required(pointer, "source");
+  Source source{.text = text(given.text, "text"),
+                .headers = map_of(given.headers, given.header_count, "headers")};
+  for (const auto* option : required(given.options, given.option_count, "options"))
+    source.options.push_back(text(option, "option"));
+  return source;
+}
+
 }  // namespace
 
 outspan_status outspan_buildkernel(outspan_context* context, const outspan_source* source, const char* name,
                                    const char* signature, outspan_kernel** kernel) {
   return guarded([&] {
     auto& result = required(kernel, "kernel");
-    const auto& given = required(source, "source");
-    Source input{.text = text(given.text, "text"),
-                 .headers = map_of(given.headers, given.header_count, "headers")};
-    for (const auto* option : required(given.options, given.option_count, "options"))
-      input.options.push_back(text(option, "option"));
+    auto input = source_of(source);
     const auto& owner = required(context, "context").context;
     result = new outspan_kernel(
         owner, Kernel::build(*owner, std::move(input), text(name, "name"), optional_text(signature)));
@@ -85,3 +93,32 @@ outspan_status outspan_explain(outspan_kernel* kernel, const outspan_geometry* g
 }
 
 void outspan_kernel_release(outspan_kernel* kernel) { delete kernel; }
+
+outspan_status outspan_buildmodule(outspan_context* context, const outspan_source* source,
+                                   outspan_module** module) {
+  return guarded([&] {
+    auto& result = required(module, "module");
+    result = new outspan_module(required(context, "context").context, source_of(source));
+  });
+}
+
+outspan_status outspan_module_kernel(outspan_module* module, const char* name, const char* signature,
+                                     outspan_kernel** kernel) {
+  return guarded([&] {
+    auto& result = required(kernel, "kernel");
+    const auto& owner = required(module, "module");
+    result = new outspan_kernel(
+        owner.context(), owner.builds_of(text(name, "name"), optional_text(signature)), owner.variables());
+  });
+}
+
+outspan_status outspan_module_variable(outspan_module* module, const char* name, const char* dtype,
+                                       outspan_array** array) {
+  return guarded([&] {
+    auto& result = required(array, "array");
+    result = new outspan_array{
+        required(module, "module").variable(text(name, "name"), Dtype::parse(text(dtype, "dtype")))};
+  });
+}
+
+void outspan_module_release(outspan_module* module) { delete module; }

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "compile/variables.hpp"
 #include "ptx/loops.hpp"
 #include "ptx/missing_features.hpp"
 #include "ptx/spans.hpp"
@@ -76,7 +77,7 @@ CompiledKernel compile_as_written(const Source& source, const std::string& name)
   const auto names = parameter_names(source.text, name, parameters.size());
   for (std::size_t i = 0; i < names.size(); ++i) parameters[i].name = names[i];
   return kernel_in(module, {.name = name, .entry = compilation.symbols[0], .text = *compilation.ptx},
-                   std::move(parameters));
+                   std::move(parameters), source.shares_variables);
 }
 
 }  // namespace
@@ -90,7 +91,8 @@ CompiledKernel with_parameters(ptx::Image image, std::vector<Parameter> paramete
   return {.image = std::move(image), .parameters = std::move(parameters)};
 }
 
-CompiledKernel kernel_in(const ptx::Module& module, ptx::Image image, std::vector<Parameter> parameters) {
+CompiledKernel kernel_in(const ptx::Module& module, ptx::Image image, std::vector<Parameter> parameters,
+                         bool shares_variables) {
   const auto& declarations = module.functions.at(image.entry).parameters;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     if (parameters[i].kind != 'V' || declarations[i].is_array || parameters[i].is_pointer) continue;
@@ -98,7 +100,8 @@ CompiledKernel kernel_in(const ptx::Module& module, ptx::Image image, std::vecto
     parameters[i].bytes = static_cast<std::uint32_t>(declarations[i].bytes);
   }
   auto kernel = with_parameters(std::move(image), std::move(parameters));
-  kernel.program = ptx::build_program(module, kernel.image.entry, kernel.image.is_pointer);
+  build_with_variables(kernel, module, shares_variables);
+  kernel.image.prints = !kernel.program.prints.empty();
   return kernel;
 }
 

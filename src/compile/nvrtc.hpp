@@ -19,6 +19,7 @@ struct Source {
   std::map<std::string, std::string> headers;  ///< From the name in #include to the text.
   unsigned architecture = 0;  ///< Of the oldest GPU that is to run it, such as 70; 0 for none.
   Level level = Level::Rolled;
+  bool shares_variables = false;  ///< Whether the program and other kernels can reach them.
 };
 
 struct Compilation {

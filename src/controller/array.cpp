@@ -54,6 +54,12 @@ Array Array::zeros(std::shared_ptr<Context> context, Dtype dtype, Shape shape) {
   return {std::make_shared<Storage>(std::move(context), view.bytes(), FileSource{}), view};
 }
 
+Array Array::variable(std::shared_ptr<Context> context, std::uint64_t bytes) {
+  auto array = zeros(std::move(context), Dtype::parse("uint8"), {bytes});
+  array.storage_->is_variable = true;
+  return array;
+}
+
 Array Array::load(std::shared_ptr<Context> context, const std::filesystem::path& path,
                   std::optional<Dtype> dtype, std::optional<Shape> shape, std::uint64_t offset) {
   if (!dtype && (shape || offset != 0))

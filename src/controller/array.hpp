@@ -10,6 +10,8 @@ class Array {
 public:
   /// Takes constant time at any size.
   static Array zeros(std::shared_ptr<Context> context, Dtype dtype, Shape shape);
+  /// Zeroed bytes that kernels count on, and which therefore stay as long as any view does.
+  static Array variable(std::shared_ptr<Context> context, std::uint64_t bytes);
   /// A .npy file, or a raw one if there is a dtype. Bytes are read when they are first needed.
   static Array load(std::shared_ptr<Context> context, const std::filesystem::path& path,
                     std::optional<Dtype> dtype, std::optional<Shape> shape, std::uint64_t offset);
@@ -41,8 +43,10 @@ public:
   void assign(const Array& source) const;
   Array copy() const;
   void save(const std::filesystem::path& path) const;
-  /// Frees the whole array. Doing so twice is harmless.
-  void free() const noexcept { storage_->free(); }
+  /// Frees the whole array, unless it is a variable. Doing so twice is harmless.
+  void free() const noexcept {
+    if (!storage_->is_variable) storage_->free();
+  }
 
   const std::shared_ptr<Context>& context() const { return storage_->context; }
   ArrayId id() const { return storage_->id; }
@@ -63,6 +67,7 @@ private:
     std::uint64_t base = 0, bytes;
     std::shared_ptr<Lease> lease = std::make_shared<Lease>();
     std::atomic<bool> is_freed = false;
+    bool is_variable = false;
   };
 
   Array(std::shared_ptr<Storage> storage, View view) : storage_(std::move(storage)), view_(std::move(view)) {}

@@ -273,6 +273,17 @@ void Context::close() {
   stop();
 }
 
+void Context::finish_printing() noexcept {
+  if (is_inherited()) return;
+  Lock lock(mutex_);
+  while (!is_closed_ && !was_interrupted_ && !dispatcher_.transcript().is_complete()) {
+    const auto left = dispatcher_.unfinished_steps();
+    if (!changed_.wait_for(lock, kStallTime,
+                           [&] { return is_closed_ || dispatcher_.unfinished_steps() < left; }))
+      return;
+  }
+}
+
 void Context::stop() noexcept {
   if (is_inherited()) return;
   const std::scoped_lock only_once(stopping_);
@@ -281,6 +292,7 @@ void Context::stop() noexcept {
   changed_.notify_all();
   doorbell_.ring();
   listener_.join();
+  if (const Lock lock(mutex_); !dispatcher_.transcript().is_complete()) dispatcher_.transcript().give_up();
   crew_.dismiss();
   home_.reset();
 }

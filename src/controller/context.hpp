@@ -44,7 +44,7 @@ public:
   static std::shared_ptr<Context> connect(const Options& options);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context() { stop(); }
+  ~Context() { finish_printing(), stop(); }
 
   /// Returns the array's id and logical address. The context looks after `lease` until the array is freed.
   std::pair<ArrayId, std::uint64_t> add_array(std::uint64_t bytes, FileSource source,
@@ -84,6 +84,8 @@ public:
   /// Like `sync`, but gives up on work that has stalled, or that the program was interrupted waiting for.
   /// Then it stops.
   void close();
+  /// Waits for the launches that print, and gives up as `close` does. It cannot be interrupted.
+  void finish_printing() noexcept;
   /// Ends the workers at once, and frees all memory.
   void stop() noexcept;
 

@@ -9,10 +9,13 @@ constexpr std::size_t kMostPieces = 1 << 13;
 
 }  // namespace
 
-CutCache::CutCache(const std::vector<CompiledKernel>& builds, bool for_gpus) : builds_(builds) {
+CutCache::CutCache(const std::vector<CompiledKernel>& builds, const std::vector<VariableArguments>& variables,
+                   bool for_gpus)
+    : builds_(builds), variables_(variables) {
   Region steering;
   for (const auto& build : builds) steering.add(steering_parameters(build.program, for_gpus));
-  steering_ = steering.ranges();
+  // Beyond lie only pointers to variables, which never change.
+  steering_ = (steering & ByteRange{0, builds.front().program.parameter_bytes}).ranges();
 }
 
 std::string CutCache::key_of(const Launch& launch, const CutLimits& limits) const {
@@ -32,17 +35,20 @@ CutCache::Choice CutCache::work_out(const Launch& launch, const CutLimits& limit
   if (builds_.front().image.is_binary)
     return {0, leave_whole(launch, limits, "it is machine code, which Outspan cannot read or guard")};
   auto last_check = std::chrono::steady_clock::now();
-  const auto cut_of = [&](const CompiledKernel& build) {
-    return cut_launch(Footprints(build.program, launch, build.image.labels, limits.has_gpu()), limits, [&] {
-      if (const auto now = std::chrono::steady_clock::now(); now > last_check + kInterruptPeriod) {
-        last_check = now;
-        check_interrupt();
-      }
-    });
+  const auto cut_of = [&](std::size_t index) {
+    const auto& build = builds_[index];
+    return cut_launch(
+        Footprints(build.program, variables_[index].added_to(launch), build.image.labels, limits.has_gpu()),
+        limits, [&] {
+          if (const auto now = std::chrono::steady_clock::now(); now > last_check + kInterruptPeriod) {
+            last_check = now;
+            check_interrupt();
+          }
+        });
   };
-  auto cut = cut_of(builds_.front());
+  auto cut = cut_of(0);
   if (builds_.size() == 1) return {0, std::move(cut)};
-  auto faster = cut_of(builds_.back());
+  auto faster = cut_of(1);
   if (!is_as_good(faster, cut)) return {0, std::move(cut)};
   faster.reason = cut.reason;  // Whether the launch could be split does not depend on the code that runs it.
   return {1, std::move(faster)};

@@ -2,7 +2,7 @@
 #include <memory>
 #include <mutex>
 
-#include "compile/kernel.hpp"
+#include "controller/variables.hpp"
 #include "plan/cutter.hpp"
 
 namespace outspan {
@@ -18,9 +18,11 @@ public:
 
   /// `builds` are of one source, and must outlive the cache. The first is the one to analyse; a second,
   /// faster one is analysed too, and chosen wherever it is cut as well.
-  CutCache(const std::vector<CompiledKernel>& builds, bool for_gpus);
+  /// So must `variables`, which has an entry for each of them.
+  CutCache(const std::vector<CompiledKernel>& builds, const std::vector<VariableArguments>& variables,
+           bool for_gpus);
 
-  /// Throws Interrupted.
+  /// `launch` has only the kernel's own arguments. Throws Interrupted.
   std::shared_ptr<const Choice> choose(const Launch& launch, const CutLimits& limits);
 
 private:
@@ -28,6 +30,7 @@ private:
   Choice work_out(const Launch& launch, const CutLimits& limits) const;
 
   const std::vector<CompiledKernel>& builds_;
+  const std::vector<VariableArguments>& variables_;
   std::vector<ByteRange> steering_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const Choice>> choices_;

@@ -7,7 +7,11 @@ namespace outspan {
 StepId Dispatcher::add(Operation operation, std::uint64_t launch) {
   const auto id = operation.steps.back().id;
   ledger_.open(id, std::move(operation.effects), launch);
-  for (auto& step : operation.steps) graph_.add(std::move(step));
+  for (auto& step : operation.steps) {
+    if (const auto* run = std::get_if<step::Run>(&step.action); run != nullptr && run->prints)
+      transcript_.expect(step.id, launch);
+    graph_.add(std::move(step));
+  }
   return id;
 }
 
@@ -17,12 +21,14 @@ void Dispatcher::advance() {
 
 Step Dispatcher::finish(StepId step) {
   planner_.finish(step);
+  transcript_.finish(step);
   return graph_.finish(step);
 }
 
 void Dispatcher::report(WorkerId executor, const wire::Report& report) {
   if (!graph_.is_handed_to(executor, report.step))
     throw InternalError("it reported a step that it was not given");
+  transcript_.add(report.step, report.printed);
   const auto step = finish(report.step);
   if (report.failure) ledger_.fail(step, *report.failure);
   if (const auto* exposure = std::get_if<step::Expose>(&step.action))

@@ -3,6 +3,7 @@
 #include "controller/home_memory.hpp"
 #include "controller/ledger.hpp"
 #include "controller/step_graph.hpp"
+#include "controller/transcript.hpp"
 
 namespace outspan {
 
@@ -38,6 +39,7 @@ public:
 
   bool is_lost(WorkerId worker) const { return losses_.contains(worker); }
   std::size_t unfinished_steps() const { return graph_.size(); }
+  Transcript& transcript() { return transcript_; }
 
 private:
   void send(WorkerId worker, const wire::Order& order) const;
@@ -53,6 +55,7 @@ private:
   cluster::Crew& crew_;
   Hooks hooks_;
   StepGraph graph_;
+  Transcript transcript_;
   std::map<StepId, bool> is_due_;
   std::map<StepId, std::function<void()>> closing_work_;
   std::map<ArrayId, std::map<WorkerId, wire::Report>> exposures_;

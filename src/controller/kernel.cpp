@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "compile/binding.hpp"
+#include "controller/exit.hpp"
 
 namespace outspan {
 namespace {
@@ -42,10 +43,13 @@ Kernel::Builds Kernel::bind(Context& context, const std::filesystem::path& path,
   })};
 }
 
-Kernel::Kernel(std::shared_ptr<Context> context, Builds builds)
+Kernel::Kernel(std::shared_ptr<Context> context, Builds builds, std::shared_ptr<Variables> variables)
     : context_(std::move(context)),
       builds_(std::move(builds)),
-      cuts_(builds_, context_->architecture() != 0) {
+      variables_(variables ? std::move(variables) : std::make_shared<Variables>(context_)),
+      cuts_(builds_, variable_arguments_, context_->architecture() != 0) {
+  for (const auto& build : builds_) variable_arguments_.emplace_back(build, *variables_);
+  if (compiled().image.prints) finish_printing_at_exit(context_);
   for (const auto& build : builds_) ids_.push_back(context_->add_kernel(build.image));
 }
 
@@ -55,11 +59,12 @@ Kernel::~Kernel() {
 
 void Kernel::launch(const Geometry& geometry, std::span<const Argument> arguments) {
   auto limits = context_->limits();
-  auto launch = bind_arguments(builds_.front(), *context_, geometry, limits, arguments);
+  const auto given = bind_arguments(builds_.front(), *context_, geometry, limits, arguments);
   const auto& image = builds_.front().image;
   for (bool has_restored = false;; limits = context_->limits()) {
-    const auto choice = cuts_.choose(launch, limits);
+    const auto choice = cuts_.choose(given, limits);
     const auto& cut = choice->cut;
+    auto launch = variable_arguments_[choice->build].added_to(given);
     launch.kernel = ids_[choice->build];
     // The program that took a GPU's memory may have given it back.
     if (cut.shortfall && !std::exchange(has_restored, true) && context_->restore_capacities()) continue;
@@ -88,7 +93,9 @@ void Kernel::check(const Geometry& geometry, std::span<const Argument> arguments
 Explanation Kernel::explain(const Geometry& geometry, std::span<const Argument> arguments) {
   const auto limits = context_->limits();
   const auto launch = bind_arguments(builds_.front(), *context_, geometry, limits, arguments);
-  return explain_cut(builds_.front().image, launch, cuts_.choose(launch, limits)->cut, limits);
+  const auto choice = cuts_.choose(launch, limits);
+  return explain_cut(builds_[choice->build].image, variable_arguments_[choice->build].added_to(launch),
+                     choice->cut, limits);
 }
 
 }  // namespace outspan

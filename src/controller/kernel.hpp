@@ -16,7 +16,8 @@ public:
   static Builds bind(Context& context, const std::filesystem::path& path, const std::string& name,
                      const std::optional<std::string>& signature);
 
-  Kernel(std::shared_ptr<Context> context, Builds builds);
+  /// Unless it is given those of a module, it has variables of its own.
+  Kernel(std::shared_ptr<Context> context, Builds builds, std::shared_ptr<Variables> variables = nullptr);
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
   ~Kernel();
@@ -31,6 +32,8 @@ public:
 private:
   std::shared_ptr<Context> context_;
   Builds builds_;
+  std::shared_ptr<Variables> variables_;
+  std::vector<VariableArguments> variable_arguments_;  // of each build
   CutCache cuts_;
   std::vector<KernelId> ids_;
   std::atomic<bool> has_warned_ = false;

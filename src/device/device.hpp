@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/event.hpp"
 #include "base/launch.hpp"
+#include "base/printed.hpp"
 #include "ptx/image.hpp"
 #include "ptx/variant.hpp"
 
@@ -49,11 +50,14 @@ struct Run {
   Piece piece;
   /// All that each site of the program may touch; any other access is a fault.
   IdVector<ptx::SiteId, Mapping> sites;
-  /// One for each of `launch.arrays`, if the program has sites of unknown origin or is a binary.
+  /// One for each of `launch.arrays`, if the program has sites of unknown origin, prints from arrays
+  /// or is a binary.
   std::vector<Mapping> arrays;
   ptx::Variant variant;  ///< For a GPU.
   /// For a GPU: the mappings' bytes that lie in host memory.
   std::vector<std::pair<HostMemory, ByteRange>> on_host;
+  /// Gets what the kernel prints, before the command completes. If it is null, the text is dropped.
+  std::shared_ptr<Printed> printed;
 };
 
 using Command = std::variant<Copy, Clear, Run>;

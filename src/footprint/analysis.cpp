@@ -26,6 +26,7 @@ public:
     for (std::size_t axis = 0; axis < 3; ++axis) result_.axes_.at(axis) = semantics_.block_index(axis);
     if (span_.loop != kNoLoop) result_.axes_[Piece::kTripAxis] = semantics_.trips(span_.loop).symbol;
     for (const auto& site : program_.sites) result_.sites_.push_back(model_of(site, labels));
+    add_printed_arrays(labels);
     count_trips();
     for (auto& model : result_.sites_) {
       if (!model.is_reached) continue;
@@ -82,6 +83,20 @@ private:
       blame(model, {"arithmetic on very large numbers", access.line});
     }
     return model;
+  }
+
+  void add_printed_arrays(const std::vector<std::string>& labels) {
+    for (const auto& value : program_.values) {
+      if (value.op != Op::Print) continue;
+      const auto& parameters = program_.prints[value.immediate].parameters;
+      for (const auto& argument : result_.arguments_) {
+        if (std::ranges::count(parameters, argument.parameter) == 0 ||
+            semantics_.reaches(value.block) == kFalse)
+          continue;
+        result_.printed_.push_back({argument, fmt::format("line {} may print a string from anywhere in {}",
+                                                          value.line, labels.at(argument.parameter))});
+      }
+    }
   }
 
   static void blame(SiteModel& model, const Cause& cause) {
@@ -156,7 +171,7 @@ private:
 
   std::string obstacle_in(const SiteModel& model) const {
     const auto& site = model.site;
-    if (site.space == Space::Unknown)
+    if (site.space == Space::Unknown && !site.reads_bank)
       return fmt::format("the pointer at line {} cannot be traced to one argument", model.line);
     if (!model.argument) return "";
     if (site.is_atomic() && used_[site.value])
@@ -189,6 +204,9 @@ Footprints::Footprints(const Program& program, const Launch& launch, const std::
     : arguments_(launch.arrays),
       extent_(Piece::whole(launch.grid)),
       threads_(static_cast<double>(volume(launch.grid)) * static_cast<double>(volume(launch.block))) {
+  std::ranges::copy_if(arguments_, std::back_inserter(bank_), [&](const ArrayArgument& argument) {
+    return std::ranges::count(program.bank_parameters, argument.parameter) > 0;
+  });
   Analysis analysis(*this, program, launch);
   analysis.run(labels);
   if (proves_safety) analysis.prove_safety(launch);

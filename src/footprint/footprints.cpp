@@ -101,8 +101,10 @@ Footprint Footprints::reach(const Piece& piece) const {
     if (model.argument) site = {model.argument->array, range(model, piece)};
     note(model.site, site.array, site.range);
     if (model.site.space != ptx::Space::Unknown || !model.is_reached) continue;
-    for (const auto& argument : arguments_) note(model.site, argument.array, argument.view);
+    for (const auto& argument : model.site.reads_bank ? bank_ : arguments_)
+      note(model.site, argument.array, argument.view);
   }
+  for (const auto& [argument, doubt] : printed_) note({.reads = true}, argument.array, argument.view);
   return footprint;
 }
 
@@ -140,7 +142,12 @@ Footprints::Explanation Footprints::explain_size(const Piece& piece) const {
   const auto ranges = reach(piece).sites;
   const auto widest =
       std::ranges::max_element(ranges, {}, [](const auto& site) { return site.range.size(); });
-  if (widest == ranges.end() || widest->range.empty()) return {};
+  const auto widest_bytes = widest == ranges.end() ? 0 : widest->range.size();
+  const auto printed =
+      std::ranges::max_element(printed_, {}, [](const auto& one) { return one.argument.view.size(); });
+  if (printed != printed_.end() && printed->argument.view.size() > widest_bytes)
+    return {printed->doubt, true};
+  if (widest_bytes == 0) return {};
   const auto& model = sites_[static_cast<ptx::SiteId>(widest - ranges.begin())];
   if (!model.doubt.empty()) return {model.doubt, true};
   return {fmt::format("the accesses of a single block to {} at line {} spread over {}", model.label,

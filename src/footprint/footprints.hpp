@@ -87,6 +87,11 @@ private:
     std::vector<Shadow> shadows;
     std::vector<footprint::Case> certain_writes;
   };
+  /// An array in which printf may find a string, anywhere.
+  struct PrintedArray {
+    ArrayArgument argument;
+    std::string doubt;
+  };
   class Analysis;
 
   footprint::System confined(footprint::System system, const SiteModel& model, const Piece& piece) const;
@@ -94,6 +99,8 @@ private:
   ByteRange range(const SiteModel& model, const Piece& piece) const;
 
   std::vector<ArrayArgument> arguments_;
+  std::vector<ArrayArgument> bank_;  // those of them that are __constant__ variables
+  std::vector<PrintedArray> printed_;
   IdVector<ptx::SiteId, SiteModel> sites_;
   std::array<std::optional<footprint::Symbol>, 4> axes_;
   Piece extent_;

@@ -157,7 +157,10 @@ Operation Planner::launch(const Launch& launch, const Cut& cut) {
   for (std::size_t i = 0; i < cut.shares.size(); ++i) {
     for (const auto& part : cut.shares[i].parts) run_piece(devices[i], launch, cut, part);
   }
-  return conclude(launch_effects(launch, cut));
+  // Text comes out in launch order, so whoever has waited for this launch must have waited for that too.
+  std::vector<StepList::Access> accesses;
+  if (kernel.image->prints) accesses.push_back({printed_, kOneByte, true});
+  return conclude(launch_effects(launch, cut), std::move(accesses));
 }
 
 void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part) {
@@ -180,6 +183,7 @@ void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, c
   }
   step::Run run{index, launch, part.piece};
   if (info.is_gpu()) run.variant = cut.variant;
+  run.prints = kernel.image->prints;
   for (const auto& [array, range] : part.footprint.sites)
     run.sites.push_back(binding_in(places, array, range));
   for (const auto& argument : launch.arrays)

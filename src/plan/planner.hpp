@@ -100,6 +100,7 @@ private:
   Placement placement_;
   std::map<KernelId, KernelState> kernels_;
   std::map<ArrayId, AccessHistory> conclusions_;
+  AccessHistory printed_;  // of one byte, which the conclusions of launches that print write
   std::map<StepId, ArrayId> being_freed_;
 };
 

@@ -109,6 +109,7 @@ struct Run {
   std::vector<Binding> sites;
   std::vector<Binding> arrays;  ///< For each of `launch.arrays`: its view, if the piece has all of it.
   ptx::Variant variant;         ///< For a GPU.
+  bool prints = false;          ///< Whether its report may bring text.
 };
 
 /// The controller reads bytes of a loaded array from its file.

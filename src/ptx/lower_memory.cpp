@@ -34,17 +34,20 @@ bool is_known_modifier(std::string_view name) {
 }
 
 Site site_for(Lowering& l, const Operand& address, std::size_t elements) {
-  const auto space = instruction_space(l);
+  auto space = instruction_space(l);
+  if (space == Space::Unknown) space = named_space(l.space_of(address));
+  const bool reads_bank = space == Space::Constant && !l.program().bank_parameters.empty();
   const auto vector = "v" + std::to_string(elements);
   for (const auto& modifier : l.instruction().modifiers) {
     if (modifier != vector && !is_known_modifier(modifier)) l.unsupported();
   }
   if (l.type().bits < 8 || (elements != 1 && !l.has(vector))) l.unsupported();
-  return {.space = space != Space::Unknown ? space : named_space(l.space_of(address)),
+  return {.space = reads_bank ? Space::Unknown : space,
           .bytes = l.type().bits / 8,
           .alignment = static_cast<std::uint32_t>(elements * l.type().bits / 8),
           .is_volatile = l.has("volatile") || l.has("relaxed") || l.has("acquire") || l.has("release") ||
-                         l.has("cv") || l.has("mmio")};
+                         l.has("cv") || l.has("mmio"),
+          .reads_bank = reads_bank};
 }
 
 std::vector<Operand> elements(const Operand& operand) {

@@ -2,10 +2,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "ptx/lowering.hpp"
+#include "ptx/variables.hpp"
 
 namespace outspan::ptx {
 namespace {
@@ -108,15 +108,10 @@ std::uint64_t Lowering::place_constant(const Variable& variable) {
   auto used = static_cast<std::uint32_t>(constants.size());
   const auto offset = offsets_[&variable] = reserve(used, variable, kMostConstant, *this);
   constants.resize(used);
-  std::ranges::copy(variable.initial, constants.begin() + static_cast<std::ptrdiff_t>(offset));
-  for (const auto& reference : variable.references) {
-    const auto target = module_.variables.find(reference.name);
-    if (target == module_.variables.end()) unsupported("a function pointer or virtual call");
-    const std::uint64_t address =
-        space_base(Space::Constant) + place_constant(target->second) + reference.offset;
-    if (reference.at + sizeof address > variable.bytes) unsupported();
-    std::memcpy(&constants[offset + reference.at], &address, sizeof address);
-  }
+  const auto initial = initial_bytes(module_, variable, [&](const Variable& target) {
+    return space_base(Space::Constant) + place_constant(target);
+  });
+  std::ranges::copy(initial, constants.begin() + static_cast<std::ptrdiff_t>(offset));
   return offset;
 }
 
@@ -126,6 +121,7 @@ Term Lowering::shared_address(Term offset) {
 
 Term Lowering::variable_address(const Variable& variable) {
   auto& program = draft_.program;
+  if (variable.parameter) return emit(Op::Parameter, 64, {}, program.parameters[*variable.parameter].offset);
   program.alignment = std::max(program.alignment, variable.alignment);
   if (variable.space == "shared" && variable.is_extern) {
     dynamic_shared_alignment_ = std::max(dynamic_shared_alignment_, variable.alignment);

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "ptx/missing_features.hpp"
 #include "ptx/passes.hpp"
+#include "ptx/variables.hpp"
 
 namespace outspan::ptx {
 namespace {
@@ -74,6 +75,7 @@ Lowering::Lowering(const Module& module, const Function& kernel, bool adds_nativ
     program.parameters.push_back({offset, static_cast<std::uint32_t>(parameter.bytes)});
     program.parameter_bytes = offset + program.parameters.back().bytes;
   }
+  program.bank_parameters = bank_parameters(module);
   Frame frame{.function = &kernel};
   lower_function(frame);
   place_dynamic_shared();
@@ -236,11 +238,11 @@ void Lowering::lower_call() {
     emit(Op::AssertFailed, 0, {get(arguments[0]->begin()->second)});
     return;
   }
+  if (name == "vprintf") return lower_print(*this, arguments, results);
   const auto found = module_.functions.find(name);
   if (found == module_.functions.end()) unsupported("a function pointer or virtual call");
   const Function& callee = found->second;
-  if (callee.scopes.empty())
-    unsupported(fmt::format("the function '{}'", name == "vprintf" ? "printf" : name));
+  if (callee.scopes.empty()) unsupported(fmt::format("the function '{}'", name));
   if (arguments.size() != callee.parameters.size() || results.size() > callee.results.size()) unsupported();
   int depth = 0;
   for (const Frame* frame = frame_; frame != nullptr; frame = frame->caller) {

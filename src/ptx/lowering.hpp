@@ -149,6 +149,10 @@ void add_conversion_instructions(Lowering::Table& table);
 /// For instructions whose type is floating point.
 void add_float_instructions(Lowering::Table& table);
 
+/// A call of `vprintf`, which is what printf becomes. There may be no result.
+void lower_print(Lowering& lowering, const std::vector<std::shared_ptr<CallParameter>>& arguments,
+                 const std::vector<std::shared_ptr<CallParameter>>& results);
+
 /// Finishes `setp` and `set`, given the comparison's outcome for each packed element.
 void write_comparison(Lowering& lowering, const std::vector<Term>& outcomes);
 /// The element `index` of those of `bits` bits that are packed in `whole`.

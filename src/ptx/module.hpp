@@ -74,6 +74,7 @@ struct Variable {
   bool is_family = false;   ///< %r<9> declares %r0 to %r8.
   Bytes initial;
   std::vector<Reference> references;
+  std::optional<std::uint32_t> parameter;  ///< The kernel's that points to it, if it is an array.
 };
 
 /// The names declared between one pair of braces.

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "ptx/lowering.hpp"
 #include "ptx/passes.hpp"
+#include "ptx/prints.hpp"
 
 namespace outspan::ptx {
 namespace {
@@ -155,10 +156,11 @@ Program build_native_program(const Module& module, const std::string& entry, con
   Program program = resolve_registers(std::move(draft));
   simplify(program);
   link_to_model(program, model);
+  if (number_prints(program) != model.prints.size()) refuse_mismatch();
   for (auto& block : program.blocks) {
     std::erase_if(block.body, [&](ValueId id) {
       const Op op = program[id].op;
-      return !is_pure(op) && op != Op::NativeEffect && !stops_thread(op);
+      return !is_pure(op) && op != Op::NativeEffect && op != Op::Print && !stops_thread(op);
     });
   }
   simplify(program);

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "ptx/passes.hpp"
+#include "ptx/prints.hpp"
 
 namespace outspan::ptx {
 namespace {
@@ -128,10 +129,14 @@ void trace_origins(Program& program, const std::vector<bool>& is_pointer) {
       site.atomic = AtomicOp::FlushedFAdd;
     if (site.writes && (site.space == Space::Constant || site.space == Space::Parameter)) {
       throw CompileError(fmt::format(
-          "Line {} writes a __device__ variable, which Outspan cannot run. Pass an array for it instead.",
+          "Line {} writes to a literal, a constant or a parameter, which is read-only. Write to a copy.",
           program[site.value].line));
     }
   }
+  describe_prints(program, is_pointer, [&](ValueId id) {
+    const auto origin = origins[id];
+    return origin.kind == Origin::Kind::Pointer ? Target{origin.space, origin.parameter} : Target{};
+  });
   simplify(program);
 }
 

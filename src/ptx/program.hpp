@@ -55,6 +55,9 @@ enum class Op : std::uint8_t {
   Atomic,      ///< (address, value[, replacement]); gives the old value.
   Barrier, WarpBarrier, Fence, Trap,
   AssertFailed,  ///< (address of the condition's text)
+  /// (address of the format, address of the arguments, whether to write the text): gives what printf does.
+  /// `immediate` is its index in Program::prints.
+  Print,
   NativeEffect,  ///< Like Native, for any other instruction.
 };
 
@@ -84,7 +87,7 @@ enum class Space : std::uint8_t {
   Unknown,    ///< A generic address whose origin only the run can tell.
   Shared,     ///< Addressed by a 32-bit offset,
   Local,      ///< and so is this.
-  Constant,   ///< The module's variables, which kernels only read.
+  Constant,   ///< The module's data that nothing writes. Its other variables are arguments.
   Parameter,  ///< The kernel's parameters, when indexed at run time.
   Argument,   ///< The array behind one pointer parameter.
 };
@@ -116,8 +119,9 @@ struct Site {
   std::uint32_t alignment = 1, lead = 0;
   bool reads = false, writes = false;
   bool is_volatile = false;
-  bool is_library_scratch = false;  ///< Local memory that a maths function writes before it reads.
+  bool is_library_scratch = false;  ///< Local memory that printf or a maths function writes and then reads.
   bool reads_two_over_pi = false;   ///< In the block that names the maths library's table of it.
+  bool reads_bank = false;          ///< It can only reach constants and Program::bank_parameters.
   AtomicOp atomic = AtomicOp::Add;
 
   bool is_atomic() const { return reads && writes; }
@@ -162,14 +166,30 @@ struct NativeInstruction {
   }
 };
 
+/// What one call of printf may read, beyond constants and shared and local memory, and where it finds that.
+struct Print {
+  /// The pointer for a %s that may not be a literal.
+  struct String {
+    std::uint32_t offset = 0;  ///< Among the arguments.
+    std::uint32_t most_bytes = 0;
+  };
+  std::uint32_t argument_bytes = 0;  ///< At most.
+  bool has_literal_format = false;
+  bool follows_any_pointer = false;
+  std::vector<String> strings;
+  std::vector<std::uint32_t> parameters;  ///< It may read all of their arrays.
+};
+
 struct Program {
   IdVector<ValueId, Value> values;
   IdVector<BlockId, Block> blocks;
   IdVector<LoopId, Loop> loops;  ///< Outer loops come before the loops inside them.
   IdVector<SiteId, Site> sites;
   std::vector<NativeInstruction> natives;  ///< Only build_native_program makes any.
+  std::vector<Print> prints;
 
   std::vector<ParameterSlot> parameters;
+  std::vector<std::uint32_t> bank_parameters;  ///< Those that point to __constant__ variables.
   std::uint32_t parameter_bytes = 0;
   std::uint32_t shared_bytes = 0;  ///< Static; the dynamic part follows it.
   std::uint32_t local_bytes = 0;

@@ -17,7 +17,7 @@ constexpr int kDeepestTest = 10;
 
 /// Why the effect `value` rules out running `loop` in spans; empty if it does not.
 std::string obstacle_in(const Program& program, const Value& value, const Loop& loop) {
-  if (!has_effect(value.op)) return "";
+  if (!has_effect(value.op) || value.op == Op::Print) return "";
   const bool before = value.block < loop.header, inside = loop.contains(value.block);
   if (!accesses_memory(value.op)) {
     const bool harmless = before || (inside && value.op != Op::Barrier);
@@ -68,13 +68,15 @@ class SpanRewrite {
 public:
   SpanRewrite(Program& program, const Loop& loop) : program_(program), loop_(loop) {
     const auto first = leaf(Op::Special, raw(Special::FirstTrip), 64);
-    const auto is_first_span = ahead(Op::Equal, 1, {first, leaf(Op::Constant, 0, 64)});
+    const auto is_first_span = at_start(Op::Equal, 1, {first, leaf(Op::Constant, 0, 64)});
     const auto previous = ahead(Op::Sub, 64, {first, leaf(Op::Constant, 1, 64)});
     auto& latch = program.blocks[loop.latch];
     const bool stays_if = latch.successors[0] == loop.header;
     const auto staying = [&](ValueId condition, BlockId block) {
       return stays_if ? condition : add(Op::Xor, 1, {condition, leaf(Op::Constant, 1, 1)}, block);
     };
+
+    if (program.uses(Op::Print)) print_once(is_first_span, staying(latch.condition, loop.latch));
 
     // A thread enters if the trip before the span would have gone round again.
     const auto would_stay = staying(in_trip(latch.condition, previous), loop.preheader);
@@ -97,6 +99,26 @@ public:
   }
 
 private:
+  /// Outside the loop, a thread prints only in one span: after the loop in that where it really ends, and
+  /// elsewhere in the first.
+  void print_once(ValueId is_first_span, ValueId stays) {
+    IdVector<BlockId, ValueId> is_due(program_.blocks.size(), is_first_span);  // at the end of each block
+    is_due[loop_.latch] = add(Op::Xor, 1, {stays, leaf(Op::Constant, 1, 1)}, loop_.latch);
+    for (const auto id : id_range(successor(loop_.latch), program_.blocks.end_id())) {
+      auto& block = program_.blocks[id];
+      if (program_.is_header(id)) {
+        is_due[id] = is_due[block.predecessors.front()];
+        continue;
+      }
+      Value phi{.op = Op::Phi, .bits = 1, .block = id};
+      for (const auto from : block.predecessors) phi.operands.push_back(is_due[from]);
+      block.phis.push_back(is_due[id] = program_.values.add(std::move(phi)));
+    }
+    for (auto& value : program_.values) {
+      if (value.op == Op::Print && !loop_.contains(value.block)) value.operands[2] = is_due[value.block];
+    }
+  }
+
   ValueId leaf(Op op, std::uint64_t immediate, unsigned bits) {
     return program_.values.add({.op = op, .bits = bits, .immediate = immediate});
   }
@@ -110,6 +132,13 @@ private:
 
   ValueId ahead(Op op, unsigned bits, std::vector<ValueId> operands) {
     return add(op, bits, std::move(operands), loop_.preheader);
+  }
+
+  ValueId at_start(Op op, unsigned bits, std::vector<ValueId> leaves) {
+    const auto id = add(op, bits, std::move(leaves), BlockId{});
+    auto& body = program_.blocks.front().body;
+    std::ranges::rotate(body, body.end() - 1);
+    return id;
   }
 
   ValueId narrowed(ValueId id, unsigned bits) {

@@ -2,7 +2,8 @@
 #include "ptx/program.hpp"
 
 /// A span is a range of trips of a kernel's outer loop, run as a launch of its own. The code before the
-/// loop runs again for each span, and the loop's counters start at the span's first trip.
+/// loop runs again for each span, and the loop's counters start at the span's first trip. Each
+/// thread still prints what it would in the whole launch, once.
 namespace outspan::ptx {
 
 struct SpanLoop {

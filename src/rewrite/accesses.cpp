@@ -28,6 +28,15 @@ std::string initialiser(std::span<const std::uint8_t> bytes) {
   return bytes.empty() ? "" : fmt::format(" = {{{}}}", fmt::join(bytes, ","));
 }
 
+/// Makes a load of constants go through the read-only cache instead.
+void leave_bank(ptx::NativeInstruction& instruction) {
+  // Of its modifiers only the vector and the type, which come last, still apply.
+  auto& spelling = instruction.spelling;
+  const auto type = spelling.rfind('.'), before = spelling.rfind('.', type - 1);
+  const bool is_vector = spelling[before + 1] == 'v' && type == before + 3;
+  spelling = "ld.global.nc" + spelling.substr(is_vector ? before : type);
+}
+
 bool takes_address_of(const ptx::Program& program, Space space) {
   return std::ranges::any_of(program.values, [&](const ptx::Value& value) {
     return value.op == ptx::Op::SpaceBase && value.immediate == raw(space);
@@ -58,20 +67,21 @@ std::string AccessPrinter::logical_start(Space space, std::uint32_t parameter) {
                           fmt::format("[{}+{}]", kArguments, known_.model.parameters[parameter].offset));
 }
 
+std::string AccessPrinter::size_of(Space space, std::uint32_t parameter, unsigned bits) {
+  auto& l = listing_;
+  if (space == Space::Argument) return l.load({Kind::ViewBytes, parameter});
+  if (space != Space::Shared)
+    return l.compute(bits, fmt::format("mov.u{}", bits), known_.model.size_of(space, 0));
+  const auto size = l.compute(32, "mov.u32", "%dynamic_smem_size");
+  return bits == 64 ? l.compute(64, "cvt.u64.u32", size) : size;
+}
+
 /// The limit is the same for all threads, so a check costs them one comparison.
 std::string AccessPrinter::is_inside(Space space, std::uint32_t parameter, const Number& offset,
                                      std::uint64_t bytes) {
   auto& l = listing_;
   const auto typed = [&](std::string_view opcode) { return fmt::format("{}.u{}", opcode, offset.bits); };
-  std::string size;
-  if (space == Space::Argument) {
-    size = l.load({Kind::ViewBytes, parameter});
-  } else if (space == Space::Shared) {
-    size = l.compute(32, "mov.u32", "%dynamic_smem_size");
-    if (offset.bits == 64) size = l.compute(64, "cvt.u64.u32", size);
-  } else {
-    size = l.compute(offset.bits, typed("mov"), known_.model.size_of(space, 0));
-  }
+  const auto size = size_of(space, parameter, offset.bits);
   const auto limit =
       l.compute(offset.bits, typed("sub"), l.compute(offset.bits, typed("max"), size, bytes - 1), bytes - 1);
   return l.compute(1, typed("setp.lt"), offset.name, limit);
@@ -80,9 +90,7 @@ std::string AccessPrinter::is_inside(Space space, std::uint32_t parameter, const
 /// The address of `offset`, in the state space that the instruction names or else as a generic one.
 std::string AccessPrinter::in_space(Space space, const Number& offset, ptx::NativeInstruction& instruction) {
   auto& l = listing_;
-  auto& spelling = instruction.spelling;
-  if (instruction.names("const") && known_.model.constants.size() > kBankBytes)
-    spelling.replace(spelling.find(".const"), std::string_view(".const").size(), ".global");
+  if (instruction.names("const") && known_.model.constants.size() > kBankBytes) leave_bank(instruction);
   const bool is_in_bank = instruction.names("const");
   const auto start = start_of(space, is_in_bank);
   if (space == Space::Shared && instruction.names("shared"))
@@ -93,6 +101,36 @@ std::string AccessPrinter::in_space(Space space, const Number& offset, ptx::Nati
   return l.compute(64, fmt::format("cvta.{}.u64", state_space(space)), address);
 }
 
+std::string AccessPrinter::generic_address(Space space, std::uint32_t parameter, const Number& offset) {
+  if (space == Space::Argument)
+    return listing_.compute(64, "add.u64", listing_.load({Kind::ViewPointer, parameter}), offset.name);
+  ptx::NativeInstruction generic;
+  return in_space(space, offset, generic);
+}
+
+AccessPrinter::Stretch AccessPrinter::rest_from(const std::string& logical,
+                                                const std::vector<std::uint32_t>& parameters,
+                                                bool includes_constants) {
+  auto& l = listing_;
+  Stretch found{l.compute(64, "mov.u64", 0), l.compute(64, "mov.u64", 0)};
+  const auto consider = [&](Space space, std::uint32_t parameter) {
+    const Number offset{l.compute(64, "sub.u64", logical, logical_start(space, parameter))};
+    const auto size = size_of(space, parameter, 64);
+    const auto is_there = l.compute(1, "setp.lt.u64", offset.name, size);
+    // Views of one array may overlap.
+    const auto rest = l.compute(64, "selp.u64", l.compute(64, "sub.u64", size, offset.name), 0, is_there);
+    found.start = l.compute(64, "selp.u64", generic_address(space, parameter, offset), found.start,
+                            l.compute(1, "setp.gt.u64", rest, found.bytes));
+    found.bytes = l.compute(64, "max.u64", rest, found.bytes);
+  };
+  for (const auto parameter : parameters) consider(Space::Argument, parameter);
+  if (includes_constants && !known_.model.constants.empty()) consider(Space::Constant, 0);
+  consider(Space::Shared, 0);
+  if (known_.model.local_bytes > 0) consider(Space::Local, 0);
+  if (takes_address_of(known_.model, Space::Parameter)) consider(Space::Parameter, 0);
+  return found;
+}
+
 /// The generic address for a logical one of unknown origin; 0 if it lies in nothing that the site may touch.
 std::string AccessPrinter::search(const ptx::Site& site, const std::string& logical, std::uint64_t bytes,
                                   bool is_global) {
@@ -100,14 +138,13 @@ std::string AccessPrinter::search(const ptx::Site& site, const std::string& logi
   auto found = l.compute(64, "mov.u64", 0);
   const auto consider = [&](Space space, std::uint32_t parameter) {
     const Number offset{l.compute(64, "sub.u64", logical, logical_start(space, parameter))};
-    ptx::NativeInstruction generic;
-    const auto address = space == Space::Argument
-                             ? l.compute(64, "add.u64", l.load({Kind::ViewPointer, parameter}), offset.name)
-                             : in_space(space, offset, generic);
+    const auto address = generic_address(space, parameter, offset);
     found = l.compute(64, "selp.u64", address, found, is_inside(space, parameter, offset, bytes));
   };
   for (std::uint32_t parameter = 0; parameter < known_.is_pointer.size(); ++parameter) {
-    if (known_.is_pointer[parameter]) consider(Space::Argument, parameter);
+    const bool is_in_reach =
+        !site.reads_bank || std::ranges::count(known_.model.bank_parameters, parameter) > 0;
+    if (known_.is_pointer[parameter] && is_in_reach) consider(Space::Argument, parameter);
   }
   if (!site.writes && !known_.model.constants.empty()) consider(Space::Constant, 0);
   if (is_global) return found;
@@ -155,6 +192,8 @@ std::string AccessPrinter::translate(ptx::NativeInstruction& instruction, const 
   const auto& site = known_.model.sites[sites.front()];
   const auto bytes = sites.size() * site.bytes;
   const auto access = known_.variant.access_of(sites);
+  // A __constant__ variable that is an array lies in global memory, and no kernel writes it.
+  if (site.may_touch_arrays() && instruction.names("const")) leave_bank(instruction);
   const bool is_global = instruction.names("global");
   std::string result, is_sound;
   if (site.space == Space::Unknown) {

@@ -28,6 +28,16 @@ public:
   /// It may change the state space that the instruction names.
   std::string translate(ptx::NativeInstruction& instruction, const Number& address);
 
+  /// Registers of 64 bits.
+  struct Stretch {
+    std::string start;  ///< A generic address.
+    std::string bytes;
+  };
+  /// From a logical address to the end of the space or the parameter's array that it lies in; empty if there
+  /// is none. The device must have all of those arrays.
+  Stretch rest_from(const std::string& logical, const std::vector<std::uint32_t>& parameters,
+                    bool includes_constants = false);
+
   /// Records the fault `code` (see FaultRecord), and ends the thread.
   void stop(std::uint32_t code, std::string_view address);
   /// Ends the thread if another has stopped, which may be the one that it is waiting for.
@@ -36,6 +46,8 @@ public:
   void finish();
 
 private:
+  std::string size_of(ptx::Space space, std::uint32_t parameter, unsigned bits);
+  std::string generic_address(ptx::Space space, std::uint32_t parameter, const Number& offset);
   std::string is_inside(ptx::Space space, std::uint32_t parameter, const Number& offset, std::uint64_t bytes);
   std::string logical_start(ptx::Space space, std::uint32_t parameter);
   std::string in_space(ptx::Space space, const Number& offset, ptx::NativeInstruction& instruction);

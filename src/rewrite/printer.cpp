@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "ptx/loops.hpp"
+#include "rewrite/print_log.hpp"
 #include "rewrite/rebase.hpp"
 
 namespace outspan::rewrite {
@@ -26,6 +27,7 @@ public:
         program_(program),
         known_(known),
         accesses_(listing, known),
+        used_(program.used_values()),
         names_(program.values.size()) {}
 
   void print() {
@@ -136,6 +138,12 @@ private:
     const auto& value = program_[id];
     if (value.op == Op::Result) return results_.at(value.operands[0]).at(value.immediate);
     if (is_pure(value.op) && value.op != Op::Native) return arithmetic(value);
+    if (value.op == Op::Print) {
+      const auto& operands = value.operands;
+      return record_print(l_, accesses_, known_.model,
+                          {static_cast<std::uint32_t>(value.immediate), names_[operands[0]],
+                           names_[operands[1]], names_[operands[2]], used_[id]});
+    }
     if (value.op == Op::Trap || value.op == Op::AssertFailed) {
       accesses_.stop(static_cast<std::uint32_t>(value.immediate),
                      value.operands.empty() ? "0" : names_[value.operands[0]]);
@@ -191,6 +199,7 @@ private:
   const Knowledge& known_;
   AccessPrinter accesses_;
   IdVector<BlockId, std::string> labels_;
+  IdVector<ValueId, bool> used_;
   IdVector<ValueId, std::string> names_;
   std::map<ValueId, std::vector<std::string>> results_;
 };

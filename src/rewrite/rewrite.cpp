@@ -16,7 +16,7 @@ constexpr ptx::Version kOldestVersion{7, 7};
 }  // namespace
 
 Rewriter::Rewriter(const ptx::Image& image, unsigned architecture)
-    : Rewriter(image, architecture, ptx::parse(image.text)) {}
+    : Rewriter(image, architecture, image.module()) {}
 
 Rewriter::Rewriter(const ptx::Image& image, unsigned architecture, const ptx::Module& module)
     : is_pointer_(image.is_pointer),

@@ -1,4 +1,5 @@
 #pragma once
+#include "base/printed.hpp"
 #include "ptx/image.hpp"
 #include "ptx/variant.hpp"
 
@@ -27,6 +28,10 @@ struct Input {
     Serial,
     Claim,
     Record,
+    /// Threads take room for a PrintRecord by adding its size to the eight bytes at LogCursor, which start at
+    /// zero, and write it that far into the Log.
+    LogCursor,
+    Log,
   };
   Kind kind = Kind::FirstBlock;
   std::uint32_t index = 0;
@@ -39,6 +44,19 @@ struct FaultRecord {
   std::uint32_t code = 0;  ///< Those flags, and the ValueId of the operation.
   Dim3 block{};
   std::uint64_t address = 0;
+};
+
+/// One call of printf. Parts follow it: the arguments if it takes any, the format unless it is a literal, and
+/// the ptx::Print's strings. Each is four bytes of length and its own bytes, padded to a multiple of four.
+struct PrintRecord {
+  /// No record ends beyond this. The first that would leaves kFull for its size, so a log has that much more.
+  static constexpr std::uint64_t kLogBytes = kMostPrintedBytes;
+  static constexpr std::uint32_t kFull = ~0U;
+  static constexpr std::uint32_t kUnreadable = ~0U;  ///< For a length.
+
+  std::uint32_t bytes = 0;  ///< With its parts, and padded to a multiple of eight.
+  std::uint32_t print = 0;
+  std::uint64_t format = 0;
 };
 
 struct Rewritten {

@@ -18,6 +18,7 @@
 namespace outspan {
 
 OUTSPAN_MEMBERS(Failure, kind, message)
+OUTSPAN_MEMBERS(Printed, text, is_cut)
 OUTSPAN_MEMBERS(ByteRange, begin, end)
 OUTSPAN_MEMBERS(Extent, begin, end)
 OUTSPAN_MEMBERS(Piece, axes)
@@ -30,7 +31,7 @@ OUTSPAN_MEMBERS(DeviceInfo, name, capacity, pool_bytes, is_capped, architecture,
 OUTSPAN_MEMBERS(Step, id, executor, after, action)
 
 namespace ptx {
-OUTSPAN_MEMBERS(Image, name, entry, text, is_binary, is_pointer, labels, slots)
+OUTSPAN_MEMBERS(Image, name, entry, text, is_binary, is_pointer, labels, slots, variables, prints)
 OUTSPAN_MEMBERS(Variant::Access, checks_bounds, checks_alignment, slice)
 OUTSPAN_MEMBERS(Variant, sites, has_spans)
 }  // namespace ptx
@@ -54,7 +55,7 @@ OUTSPAN_MEMBERS(Inspect, device, binary, symbol)
 OUTSPAN_MEMBERS(Fill, part, origin, pattern)
 OUTSPAN_MEMBERS(Copy, source, target, shift)
 OUTSPAN_MEMBERS(Binding, array, range, bias)
-OUTSPAN_MEMBERS(Run, device, launch, piece, sites, arrays, variant)
+OUTSPAN_MEMBERS(Run, device, launch, piece, sites, arrays, variant, prints)
 OUTSPAN_MEMBERS(ReadFile, part)
 template <class Archive>
 void serialize(Archive& /*archive*/, Conclude& /*value*/) {}
@@ -66,7 +67,7 @@ OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads, device)
 OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings, times_pieces)
 OUTSPAN_MEMBERS(Welcome, refusal, pid, devices, notice, limits)
 OUTSPAN_MEMBERS(PeerLost, worker)
-OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, nanoseconds, collapse)
+OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, nanoseconds, printed, collapse)
 
 namespace {
 

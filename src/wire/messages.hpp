@@ -1,5 +1,6 @@
 #pragma once
 #include "base/error.hpp"
+#include "base/printed.hpp"
 #include "plan/step.hpp"
 
 /// What a controller and a worker say to each other. Both run the same version of Outspan.
@@ -47,6 +48,7 @@ struct Report {
   std::uint64_t pool_bytes = 0;      ///< For step::Grow.
   std::vector<BinaryEntry> entries;  ///< For step::Inspect.
   std::uint64_t nanoseconds = 0;     ///< For step::Run, if Hello asked for it.
+  Printed printed;                   ///< For step::Run, even if it failed.
   /// If it is not empty, this is about no step: the worker cannot go on, for this reason.
   std::string collapse;
 };

@@ -284,7 +284,15 @@ void Executor::run(const step::Run& order, const Task& task) {
     if (!bias && range.size() >= kHugePageBytes && share < kHugePageBytes)
       in_host_memory.push_back({id, {range}});
   }
-  on_device(order.device, std::move(run), timed(after_preparing(in_host_memory, task)));
+  auto own = timed(after_preparing(in_host_memory, task));
+  if (order.prints) {
+    run.printed = std::make_shared<Printed>();
+    own.report = [printed = run.printed, report = std::move(own.report)](wire::Report outcome) {
+      outcome.printed = std::move(*printed);
+      report(std::move(outcome));
+    };
+  }
+  on_device(order.device, std::move(run), own);
 }
 
 }  // namespace outspan::worker

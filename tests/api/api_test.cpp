@@ -36,6 +36,23 @@ TEST(Api, ThreadsShareTwoCappedWorkers) {
   cu.close();
 }
 
+TEST(Api, AModulesKernelsShareVariablesThatOutliveIt) {
+  const auto cu = connect();
+  auto module = std::optional(cu.buildmodule(R"(__constant__ int step = 1; __device__ int sum[2] = {FIRST};
+    template <int At> __global__ void add() { sum[At] += step; printf("%d;", sum[At]); })",
+                                             {"-DFIRST=5"}));
+  const auto first = module->kernel("add<0>")(1, 1), second = module->kernel("add<1>")(1, 1);
+  const auto step = module->variable<int>("step"), sum = module->variable<int>("sum");
+  EXPECT_THROW(module->variable<double>("step"), ArgumentError);
+  module.reset();
+  ::testing::internal::CaptureStdout();
+  first();
+  step.fill(10);
+  second(), first();
+  EXPECT_THAT(sum.read<int>(), ElementsAre(16, 10));
+  EXPECT_EQ(::testing::internal::GetCapturedStdout(), "6;10;16;");
+}
+
 TEST(Api, ViewsStructsAndFiles) {
   struct Step {
     char times;

@@ -12,6 +12,7 @@ using OwnedText = std::unique_ptr<char, decltype(&outspan_text_release)>;
 outspan_context* context_of(const Call& call) { return handle_of<outspan_context>(call.env, call[0]); }
 outspan_array* array_of(const Call& call) { return handle_of<outspan_array>(call.env, call[0]); }
 outspan_kernel* kernel_of(const Call& call) { return handle_of<outspan_kernel>(call.env, call[0]); }
+outspan_module* module_of(const Call& call) { return handle_of<outspan_module>(call.env, call[0]); }
 
 bool is_absent(const Call& call, std::size_t index) {
   return type_of(call.env, call[index]) == napi_undefined;
@@ -139,6 +140,28 @@ napi_value buildkernel(const Call& call) {
   return js_handle(call.env, kernel, outspan_kernel_release);
 }
 
+napi_value buildmodule(const Call& call) {
+  const Text text(call, 1);
+  const Texts option_texts(call.env, call[2]), header_texts(call.env, call[3]);
+  const auto options = option_texts.pointers();
+  const auto headers = header_texts.pairs();
+  const outspan_source source{text.get(), options.data(), options.size(), headers.data(), headers.size()};
+  return js_handle(call.env, result_of<outspan_module*>(outspan_buildmodule, context_of(call), &source),
+                   outspan_module_release);
+}
+
+napi_value module_kernel(const Call& call) {
+  const Text name(call, 1), signature(call, 2);
+  auto* kernel =
+      result_of<outspan_kernel*>(outspan_module_kernel, module_of(call), name.get(), signature.get());
+  return js_handle(call.env, kernel, outspan_kernel_release);
+}
+
+napi_value module_variable(const Call& call) {
+  return new_view(call.env, outspan_module_variable, module_of(call), Text(call, 1).get(),
+                  Text(call, 2).get());
+}
+
 napi_value bindkernel(const Call& call) {
   const Text path(call, 1), name(call, 2), signature(call, 3);
   auto* kernel = result_of<outspan_kernel*>(outspan_bindkernel, context_of(call), path.get(), name.get(),
@@ -211,6 +234,9 @@ void export_contexts(napi_env env, napi_value exports) {
                {"free", free_array},
                {"buildkernel", buildkernel},
                {"bindkernel", bindkernel},
+               {"buildmodule", buildmodule},
+               {"moduleKernel", module_kernel},
+               {"moduleVariable", module_variable},
                {"launch", launch},
                {"explain", explain}});
 }

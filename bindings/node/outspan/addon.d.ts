@@ -6,6 +6,7 @@ type Handle<Kind> = { readonly [kind]: Kind };
 export type ContextHandle = Handle<'context'>;
 export type ArrayHandle = Handle<'array'>;
 export type KernelHandle = Handle<'kernel'>;
+export type ModuleHandle = Handle<'module'>;
 export type LanguagesHandle = Handle<'languages'>;
 export type ObjectHandle = Handle<'object'>;
 /** The `outspan_object*` itself, which is valid as long as its handle is kept. */
@@ -60,6 +61,9 @@ export interface Addon {
     headers: Pairs,
   ): KernelHandle;
   bindkernel(context: ContextHandle, path: string, name: string, signature: string | undefined): KernelHandle;
+  buildmodule(context: ContextHandle, source: string, options: string[], headers: Pairs): ModuleHandle;
+  moduleKernel(module: ModuleHandle, name: string, signature: string | undefined): KernelHandle;
+  moduleVariable(module: ModuleHandle, name: string, dtype: string): ArrayHandle;
   /** `sizes` are three of the grid, three of the block, and the bytes of shared memory. */
   launch(kernel: KernelHandle, sizes: number[], values: NativeArgument[]): void;
   explain(

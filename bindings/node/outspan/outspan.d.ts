@@ -67,6 +67,11 @@ export interface Context {
     signature?: string | null,
     settings?: { options?: readonly string[]; headers?: Record<string, string> },
   ): Kernel;
+  /** Compiles CUDA C++ whose kernels share their variables, with each other and with the program. */
+  buildmodule(
+    source: string,
+    settings?: { options?: readonly string[]; headers?: Record<string, string> },
+  ): Module;
   /** Loads a kernel from a file of PTX, or from a cubin or a fatbin, which need a GPU and run whole. */
   bindkernel(path: Path, name: string, signature?: string | null): Kernel;
   /** Takes constant time at any size. The default type is float64. */
@@ -126,6 +131,13 @@ export class OutspanArray {
 
 /** Null is a null pointer, and a DataView or an ArrayBuffer holds a struct. */
 export type KernelArgument = Scalar | OutspanArray | DataView | ArrayBuffer | null;
+
+export interface Module {
+  /** Takes `name` and `signature` as `buildkernel` does. */
+  kernel(name: string, signature?: string | null): Kernel;
+  /** A `__constant__`, `__device__` or `__managed__` variable, as a live view of one dimension. */
+  variable(name: string, dtype: Dtype): OutspanArray;
+}
 
 export interface Kernel {
   /** `grid` and `block` are an integer or up to three; `shared` is bytes of dynamic shared memory. */

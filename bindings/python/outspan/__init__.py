@@ -12,6 +12,7 @@ from outspan._errors import (
     WorkerError,
 )
 from outspan._kernel import Explanation, Kernel, Launcher
+from outspan._module import Module
 
 __version__: str = _native.version
 
@@ -26,6 +27,7 @@ __all__ = [
     "Kernel",
     "KernelError",
     "Launcher",
+    "Module",
     "WorkerError",
     "connect",
 ]

@@ -12,6 +12,7 @@ from outspan import _convert, _native
 from outspan._array import Array
 from outspan._errors import ArgumentError
 from outspan._kernel import Kernel
+from outspan._module import Module
 
 
 class Context:
@@ -43,19 +44,24 @@ class Context:
         `options` go to NVRTC, and `headers` maps the names in `#include` to their text. Parameter types
         come from the kernel; a signature such as "pointer, sint32" is only checked against them.
         """
-        if isinstance(options, str) or not isinstance(options, Iterable):
-            raise ArgumentError("`options` is not a list. Give one such as ['-DN=4'].")
-        if not isinstance(headers, Mapping | None):
-            raise ArgumentError("`headers` is not a dict. Give one from each header's name to its text.")
-        text = _convert.text
         handle = self._handle.buildkernel(
-            text(source, "The source"),
-            text(name, "The kernel's name"),
-            None if signature is None else text(signature, "The signature"),
-            [text(option, "An option") for option in options],
-            {text(key, "A header's name"): text(body, "A header") for key, body in (headers or {}).items()},
+            _convert.text(source, "The source"),
+            _convert.text(name, "The kernel's name"),
+            None if signature is None else _convert.text(signature, "The signature"),
+            _options(options),
+            _headers(headers),
         )
         return Kernel(handle, name)
+
+    def buildmodule(
+        self, source: str, *, options: Iterable[str] = (), headers: Mapping[str, str] | None = None
+    ) -> Module:
+        """Compiles CUDA C++ whose kernels share their variables, with each other and with the program."""
+        return Module(
+            self._handle.buildmodule(
+                _convert.text(source, "The source"), _options(options), _headers(headers)
+            )
+        )
 
     def bindkernel(self, path: _convert.Path, name: str, signature: str | None = None) -> Kernel:
         """Loads a kernel from a file of PTX, or from a cubin or a fatbin, which need a GPU and run whole.
@@ -129,6 +135,19 @@ def connect(**options: object) -> Context:
     return Context(
         _native.connect({name: _setting(value) for name, value in options.items() if value is not None})
     )
+
+
+def _options(options: Iterable[str]) -> list[str]:
+    if isinstance(options, str) or not isinstance(options, Iterable):
+        raise ArgumentError("`options` is not a list. Give one such as ['-DN=4'].")
+    return [_convert.text(option, "An option") for option in options]
+
+
+def _headers(headers: Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(headers, Mapping | None):
+        raise ArgumentError("`headers` is not a dict. Give one from each header's name to its text.")
+    text = _convert.text
+    return {text(key, "A header's name"): text(body, "A header") for key, body in (headers or {}).items()}
 
 
 def _setting(value: object) -> str:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/cpu/printing.hpp"
 #include "device/cpu/runtime.hpp"
 #include "ptx/loops.hpp"
 
@@ -119,6 +120,7 @@ void Body::emit_value(ValueId id) {
     case Op::Clock:
       return values_.set(
           id, Strided{{ir_.call(reinterpret_cast<const void*>(read_clock), ir_.integer_type(64), {})}});
+    case Op::Print: return emit_print(ir_, values_, context_, program_, id, lanes_in(value.block));
     case Op::Fence: return ir_.fence();
     case Op::Trap:
     case Op::AssertFailed: return stop_with_fault(id);

@@ -82,7 +82,8 @@ PieceRun::PieceRun(std::shared_ptr<Kernel> kernel, device::Run run, unsigned thr
                 .shared_bytes = shared_bytes,
                 .program = &program,
                 .sites = run_.sites.data(),
-                .everything = &everything_};
+                .everything = &everything_,
+                .console = &console_};
 
   const auto& axes = run_.piece.axes;
   const auto rows = axes[1].size() * axes[2].size();
@@ -91,8 +92,12 @@ PieceRun::PieceRun(std::shared_ptr<Kernel> kernel, device::Run run, unsigned thr
   const auto blocks_per_chunk = std::clamp(divide_up(axes[0].size() * rows, wanted_chunks), std::uint64_t{1},
                                            kMostThreadsPerChunk / volume(launch.block));
   const std::uint64_t groups = schedule.pauses() ? schedule.layout.groups() : 0;
+  // Local memory that only printf and rare paths of the maths library use takes no room in the cache.
+  const bool uses_local = std::ranges::any_of(program.sites, [](const ptx::Site& site) {
+    return site.space == Space::Unknown || (site.space == Space::Local && !site.is_library_scratch);
+  });
   const auto scratch_per_block =
-      prototype_.shared_stride + groups * (schedule.frame_bytes + schedule.local_bytes);
+      prototype_.shared_stride + groups * (schedule.frame_bytes + (uses_local ? schedule.local_bytes : 0));
   const auto widest =
       schedule.waits || schedule.crosses_rows
           ? 1
@@ -133,6 +138,11 @@ void PieceRun::run_gangs(std::uint64_t begin, std::uint64_t end) {
     gang.fault.block = {gang.fault.block[0], gang.first[1], gang.first[2]};
     fail(describe(gang.fault, kernel_->image(), kernel_->program(), run_.launch));
   }
+}
+
+std::optional<Failure> PieceRun::conclude() {
+  if (run_.printed) *run_.printed = console_.take();
+  return failure_;
 }
 
 void PieceRun::fail(Failure failure) {

@@ -2,6 +2,7 @@
 #include <map>
 #include <mutex>
 
+#include "device/cpu/console.hpp"
 #include "device/cpu/jit.hpp"
 
 namespace outspan::cpu {
@@ -30,8 +31,8 @@ public:
 
   std::uint64_t chunks() const { return divide_up(gangs_, gangs_per_chunk_); }
   void run_chunk(std::uint64_t chunk) noexcept;
-  /// The first failure. Call after all chunks.
-  const std::optional<Failure>& failure() const { return failure_; }
+  /// Hands over what was printed, and returns the first failure. Call after all chunks.
+  std::optional<Failure> conclude();
 
 private:
   void run_gangs(std::uint64_t begin, std::uint64_t end);
@@ -41,6 +42,7 @@ private:
   device::Run run_;
   const MachineCode& code_;
   std::vector<device::Mapping> everything_;
+  Console console_;
   Invocation invocation_;
   Gang prototype_;
   std::uint64_t gangs_per_row_ = 0, gangs_ = 0, gangs_per_chunk_ = 0;

@@ -10,6 +10,8 @@ namespace outspan::cpu {
 
 inline constexpr std::uint64_t kCacheLine = 64;
 
+class Console;
+
 /// One piece, as all its threads see it.
 struct Invocation {
   Dim3 grid{};
@@ -32,6 +34,7 @@ struct Gang {
   const ptx::Program* program = nullptr;
   const device::Mapping* sites = nullptr;
   const std::vector<device::Mapping>* everything = nullptr;  ///< What a pointer of unknown origin may reach.
+  Console* console = nullptr;
   device::Fault fault;
 };
 

@@ -62,14 +62,15 @@ EventPtr CudaDevice::enqueue(device::Command command, const std::vector<EventPtr
 
 void CudaDevice::start_operation(Engine engine, std::function<void(CUstream)> issue,
                                  const std::vector<EventPtr>& after, const TicketPtr& ticket,
-                                 std::function<void()> finish) {
+                                 std::function<void()> finish, Admission admit) {
   auto operation = std::make_shared<Operation>();
   operation->engine = engine;
   operation->issue = std::move(issue);
   ticket->consist_of({operation}, {}, std::move(finish));
-  Ticket::when_issued(after, [this, operation = std::move(operation)](std::vector<OperationPtr> earlier) {
+  Ticket::when_issued(after, [this, operation = std::move(operation),
+                              admit = std::move(admit)](std::vector<OperationPtr> earlier) {
     operation->after = std::move(earlier);
-    streams_.submit(operation);
+    admit ? admit([this, operation] { streams_.submit(operation); }) : streams_.submit(operation);
   });
 }
 
@@ -123,6 +124,7 @@ void CudaDevice::start(device::Run run, std::vector<EventPtr> after, const Ticke
       gpu_->attempt([&] {
         std::optional<Failure> failure;
         try {
+          if (piece->kernel->image().prints) logs_.provide(*gpu_);
           piece->code = &piece->kernel->build(piece->run.variant, threads);
         } catch (const Error&) {
           failure = current_failure();
@@ -137,10 +139,18 @@ void CudaDevice::start(device::Run run, std::vector<EventPtr> after, const Ticke
   const auto issue = [this, piece](CUstream stream) {
     if (!piece->failure) launcher_.launch(*piece, stream);
   };
-  start_operation(Engine::Compute, issue, after, ticket, [this, piece, completion = std::move(completion)] {
+  const auto finish = [this, piece, completion = std::move(completion)] {
     launcher_.conclude(*piece);
+    if (piece->log != nullptr) logs_.give_back(*piece->log);
     completion(piece->failure);
-  });
+  };
+  // Whoever holds a log waits only for what has been issued, so the logs always come back.
+  const auto take_log = [this, piece](const std::function<void()>& go_on) {
+    if (piece->failure) return go_on();
+    logs_.borrow([piece, go_on](PrintLog& log) { piece->log = &log, go_on(); });
+  };
+  start_operation(Engine::Compute, issue, after, ticket, finish,
+                  piece->kernel->image().prints ? take_log : Admission());
 }
 
 }  // namespace outspan::cuda

@@ -33,6 +33,8 @@ public:
 
 private:
   using TicketPtr = std::shared_ptr<Ticket>;
+  /// Holds back an operation whose prerequisites have been issued, until it calls its argument.
+  using Admission = std::function<void(std::function<void()>)>;
 
   void start(device::Copy copy, const std::vector<EventPtr>& after, const TicketPtr& ticket,
              Completion completion);
@@ -40,7 +42,7 @@ private:
              Completion completion);
   void start(device::Run run, std::vector<EventPtr> after, const TicketPtr& ticket, Completion completion);
   void start_operation(Engine engine, std::function<void(CUstream)> issue, const std::vector<EventPtr>& after,
-                       const TicketPtr& ticket, std::function<void()> finish);
+                       const TicketPtr& ticket, std::function<void()> finish, Admission admit = {});
 
   std::shared_ptr<Gpu> gpu_;
   std::shared_ptr<Host> host_;
@@ -48,6 +50,7 @@ private:
   PoolMemory pool_;
   DeviceInfo info_;
   Modules modules_;
+  PrintLogs logs_;
   std::mutex mutex_;
   std::map<KernelId, std::shared_ptr<Kernel>> kernels_;
   Streams streams_;

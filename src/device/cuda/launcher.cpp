@@ -92,6 +92,8 @@ std::uint64_t Launcher::value_of(rewrite::Input input, PieceRun& piece) {
     case Kind::Serial: return serial_;
     case Kind::Claim: return claims_ + slot_for(piece) * sizeof serial_;
     case Kind::Record: return records_on_device_ + slot_for(piece) * sizeof(FaultRecord);
+    case Kind::LogCursor: return piece.log->cursor();
+    case Kind::Log: return piece.log->start();
   }
   return 0;
 }
@@ -118,6 +120,7 @@ void Launcher::start(PieceRun& piece, CUstream stream, void** parameters, void**
 
 void Launcher::launch_rewritten(PieceRun& piece, CUstream stream) {
   ++serial_;
+  if (piece.log != nullptr) piece.log->rewind(stream);
   auto& own = piece.run.launch.parameters;
   if (own.empty()) own.push_back(0);  // PTX has no empty array.
   std::vector<std::uint64_t> inputs;
@@ -153,6 +156,10 @@ void Launcher::launch(PieceRun& piece, CUstream stream) try {
 }
 
 void Launcher::conclude(PieceRun& piece) {
+  if (piece.log != nullptr && !piece.failure) {
+    auto printed = piece.log->take(piece.kernel->model());
+    if (piece.run.printed) *piece.run.printed = std::move(printed);
+  }
   if (!piece.fault_slot) return;
   if (const auto record = std::exchange(records_[*piece.fault_slot], {}); record.code != 0) {
     const device::Fault fault{

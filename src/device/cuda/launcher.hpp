@@ -1,5 +1,6 @@
 #pragma once
 #include "device/cuda/kernel.hpp"
+#include "device/cuda/print_logs.hpp"
 #include "device/device.hpp"
 
 namespace outspan::cuda {
@@ -10,6 +11,7 @@ struct PieceRun {
   device::Run run;
   Code* code = nullptr;
   std::optional<std::size_t> fault_slot;
+  PrintLog* log = nullptr;  ///< If the kernel prints.
   std::optional<Failure> failure;
 };
 
@@ -21,7 +23,8 @@ public:
 
   /// One thread calls this, in the GPU's context. A launch that the driver refuses sets the piece's failure.
   void launch(PieceRun& piece, CUstream stream);
-  /// Sets the failure if a thread has stopped. Call from any thread, when the piece has finished.
+  /// Hands over what was printed, and sets the failure if a thread has stopped. Call from any thread, when
+  /// the piece has finished.
   void conclude(PieceRun& piece);
 
 private:

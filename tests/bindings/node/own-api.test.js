@@ -33,6 +33,17 @@ test('a launch on more than the device holds is split, and gives the right resul
   assert.equal(cu.stats().pieces - before.pieces, explanation.pieces);
 });
 
+test("a module's kernels share its variables with the program", () => {
+  const source = '__device__ int sum[2] = {FIRST}; __global__ void add(int n) { sum[1] += sum[0] * n; }';
+  const module = cu.buildmodule(source, { options: ['-DFIRST=5'] });
+  const sum = module.variable('sum', 'int32');
+  module.kernel('add')(1, 1)(2);
+  sum[0] = 1;
+  module.kernel('add', 'sint32')(1, 1)(3);
+  assert.deepEqual(sum.read(), Int32Array.of(1, 13));
+  assert.throws(() => module.variable('nope', 'int32'), CompileError);
+});
+
 test('every typed array goes in and comes out', () => {
   const small = [
     Int8Array,

@@ -13,6 +13,42 @@ const { newKernel } = require('./kernel.js');
 const signatureText = (signature) =>
   signature == null ? undefined : convert.text(signature, 'The signature');
 
+/** @param {unknown} settings */
+function buildSettings(settings) {
+  const { options = [], headers = {} } = convert.settings(settings, ['options', 'headers']);
+  if (!Array.isArray(options)) {
+    throw new ArgumentError(`\`options\` cannot be ${briefly(options)}. Give a list such as ['-DN=4'].`);
+  }
+  return {
+    options: Array.from(options, (option) => convert.text(option, 'An option')),
+    headers: entriesOf(headers, '`headers`').flatMap(([file, text]) => [
+      file,
+      convert.text(text, 'A header'),
+    ]),
+  };
+}
+
+class Module {
+  #handle;
+
+  /** @param {import('../addon').ModuleHandle} handle */
+  constructor(handle) {
+    this.#handle = handle;
+  }
+
+  /** @type {(name: unknown, signature?: unknown) => import('../outspan').Kernel} */
+  kernel(name, signature) {
+    const kernelName = convert.text(name, "The kernel's name");
+    return newKernel(native.moduleKernel(this.#handle, kernelName, signatureText(signature)), kernelName);
+  }
+
+  /** @type {(name: unknown, dtype: unknown) => OutspanArray} */
+  variable(name, dtype) {
+    const variableName = convert.text(name, "The variable's name");
+    return newArray(native.moduleVariable(this.#handle, variableName, dtypeText(dtype)));
+  }
+}
+
 class Context {
   #handle;
 
@@ -23,20 +59,23 @@ class Context {
 
   /** @type {(source: unknown, name: unknown, signature?: unknown, settings?: unknown) => import('../outspan').Kernel} */
   buildkernel(source, name, signature, settings = {}) {
-    const { options = [], headers = {} } = convert.settings(settings, ['options', 'headers']);
-    if (!Array.isArray(options)) {
-      throw new ArgumentError(`\`options\` cannot be ${briefly(options)}. Give a list such as ['-DN=4'].`);
-    }
+    const { options, headers } = buildSettings(settings);
     const kernelName = convert.text(name, "The kernel's name");
     const handle = native.buildkernel(
       this.#handle,
       convert.text(source, 'The source'),
       kernelName,
       signatureText(signature),
-      Array.from(options, (option) => convert.text(option, 'An option')),
-      entriesOf(headers, '`headers`').flatMap(([file, text]) => [file, convert.text(text, 'A header')]),
+      options,
+      headers,
     );
     return newKernel(handle, kernelName);
+  }
+
+  /** @type {(source: unknown, settings?: unknown) => Module} */
+  buildmodule(source, settings = {}) {
+    const { options, headers } = buildSettings(settings);
+    return new Module(native.buildmodule(this.#handle, convert.text(source, 'The source'), options, headers));
   }
 
   /** @type {(path: unknown, name: unknown, signature?: unknown) => import('../outspan').Kernel} */

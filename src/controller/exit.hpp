@@ -1,0 +1,9 @@
+#pragma once
+#include "controller/context.hpp"
+
+namespace outspan {
+
+/// Makes the process call Context::finish_printing when it exits, if the context still exists then.
+void finish_printing_at_exit(const std::shared_ptr<Context>& context);
+
+}  // namespace outspan
