@@ -3,10 +3,52 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 
 namespace outspan {
+namespace {
+
+void append_utf8(char32_t letter, std::string& text) {
+  const int more = letter < 0x80 ? 0 : letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
+  text += static_cast<char>((more == 0 ? 0 : 0xff80 >> more) | (letter >> (6 * more)));
+  for (int i = more; i-- > 0;) text += static_cast<char>(0x80 | ((letter >> (6 * i)) & 0x3f));
+}
+
+bool is_utf8(std::string_view text) {
+  int awaited = 0;
+  for (const unsigned char byte : text) {
+    const int ones = std::countl_one(byte);
+    if ((ones == 1) != (awaited > 0) || ones > 4) return false;
+    awaited = ones > 1 ? ones - 1 : awaited - ones;
+  }
+  return awaited == 0;
+}
+
+std::string from_latin1(std::string_view text) {
+  std::string result;
+  for (const unsigned char byte : text) append_utf8(byte, result);
+  return result;
+}
+
+/// `text` starts with its byte order mark.
+std::string from_utf16(std::string_view text) {
+  const std::size_t high = text[0] == '\xff' ? 1 : 0;
+  const auto unit = [&](std::size_t at) -> char32_t {
+    return static_cast<unsigned char>(text[at + high]) << 8 | static_cast<unsigned char>(text[at + 1 - high]);
+  };
+  std::string result;
+  for (std::size_t at = 2; at + 1 < text.size(); at += 2) {
+    auto letter = unit(at);
+    if (letter >> 10 == 0x36 && at + 3 < text.size() && unit(at + 2) >> 10 == 0x37)
+      letter = 0x10000 + ((letter & 0x3ff) << 10) + (unit(at += 2) & 0x3ff);
+    append_utf8(letter, result);
+  }
+  return result;
+}
+
+}  // namespace
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n";
@@ -21,16 +63,9 @@ std::string without_byte_order_mark(std::string text) {
 }
 
 std::string with_plain_lines(std::string text) {
-  const bool is_little_endian = text.starts_with("\xff\xfe");
-  if (is_little_endian || text.starts_with("\xfe\xff")) {
-    std::string narrow;
-    for (std::size_t at = 2; at + 1 < text.size(); at += 2) {
-      const auto low = text[at + (is_little_endian ? 0 : 1)], high = text[at + (is_little_endian ? 1 : 0)];
-      narrow += high == 0 && (low & 0x80) == 0 ? low : '?';
-    }
-    text = std::move(narrow);
-  }
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = from_utf16(text);
   text = without_byte_order_mark(std::move(text));
+  if (!is_utf8(text)) text = from_latin1(text);
   std::string plain;
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text.compare(at, 2, "\r\n") != 0) plain += text[at] == '\r' ? '\n' : text[at];

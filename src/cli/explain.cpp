@@ -44,7 +44,8 @@ Dim size_in(const std::string& text, std::string_view flag) {
 std::string source_in(const std::string& file) {
   std::ifstream input(file);
   std::ostringstream text;
-  if (input && !std::filesystem::is_directory(file) && text << input.rdbuf()) return text.str();
+  if (input && !std::filesystem::is_directory(file) && text << input.rdbuf())
+    return with_plain_lines(text.str());
   throw std::runtime_error(
       fmt::format("Cannot read CUDA source from {}. Check the path and its permissions.", file));
 }

@@ -7,6 +7,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "compile/diagnostics.hpp"
+#include "compile/like_nvcc.hpp"
 #include "compile/variables.hpp"
 #include "ptx/loops.hpp"
 #include "ptx/missing_features.hpp"
@@ -18,23 +20,38 @@ namespace {
 /// The mangled name of an instance of this template spells out a kernel's type, even under extern "C".
 constexpr std::string_view kTypeProbe = "\ntemplate <class> __global__ void __outspan_type() {}\n";
 
-/// Tells an error in the source from one in the kernel's name.
-[[noreturn]] void explain_failure(const Source& source, const std::string& name, const std::string& log) {
-  const auto alone = compile_to_ptx(source, {});
-  if (!alone.ptx) {
-    if (const auto refusal = ptx::missing_feature_in_log(alone.log); !refusal.empty())
-      throw CompileError(fmt::format("{} NVRTC said:\n{}", refusal, trimmed(alone.log)));
-    throw CompileError(fmt::format("'{}' does not compile. Correct the source or the options:\n{}", name,
-                                   trimmed(alone.log)));
-  }
-  std::vector<std::string> found;
-  for (const auto& [symbol, function] : ptx::parse(*alone.ptx).functions) {
+/// With their types, if they all compile. A template has none until it is instantiated.
+std::vector<std::string> kernels_in(const Source& source) {
+  auto found = kernels_written_in(source);
+  const auto all = compile_like_nvcc(source, {});
+  if (!all.ptx) return found;
+  std::erase_if(found, [](const auto& name) { return !name.ends_with('>'); });
+  for (const auto& [symbol, function] : ptx::parse(*all.ptx).functions) {
     if (function.is_kernel) found.push_back(demangled(symbol));
+  }
+  return found;
+}
+
+/// Tells an error in the source from one in the kernel's name.
+[[noreturn]] void explain_failure(const Source& source, const std::string& name, const Compilation& failed) {
+  const auto errors = diagnostics_in(failed.log);
+  const auto is_in_source = [](const auto& error) { return error.is_error && !error.is_about_expression(); };
+  if (!failed.ptx && (errors.empty() || std::ranges::any_of(errors, is_in_source))) {
+    if (const auto refusal = ptx::missing_feature_in_log(failed.log); !refusal.empty())
+      throw CompileError(fmt::format("{} NVRTC said:\n{}", refusal, trimmed(failed.log)));
+    throw CompileError(fmt::format("'{}' does not compile. Correct the source or the options:\n{}", name,
+                                   trimmed(failed.log)));
+  }
+  const auto found = kernels_in(source);
+  if (std::ranges::count(found, name.substr(name.rfind(':') + 1) + "<...>") > 0) {
+    throw CompileError(fmt::format(
+        "'{0}' is a template. Name it with its arguments, as a launch would: {0}<float> or {0}<int, 256>.", name));
   }
   throw CompileError(fmt::format(
       "'{}' does not name one kernel of the source. Kernels found: {}. Give the name of a __global__ "
       "function, with its namespace and template arguments, as in ns::k<float, 4>. NVRTC said:\n{}",
-      name, found.empty() ? "none" : joined(found, "; "), trimmed(log)));
+      name, found.empty() ? "none" : joined(found, "; "),
+      failed.ptx ? "it is not a __global__ function" : trimmed(failed.log)));
 }
 
 /// Empties each `#pragma unroll` line, so line numbers stay.
@@ -59,13 +76,13 @@ bool has_uncut_grid_stride(const ptx::Program& program) {
 CompiledKernel compile_as_written(const Source& source, const std::string& name) {
   auto probed = source;
   probed.text += kTypeProbe;
-  const auto compilation = compile_to_ptx(probed, {name, fmt::format("__outspan_type<decltype({})>", name)});
-  if (!compilation.ptx) explain_failure(source, name, compilation.log);
+  const auto compilation = compile_like_nvcc(probed, {name, fmt::format("__outspan_type<decltype({})>", name)});
+  if (!compilation.ptx) explain_failure(source, name, compilation);
 
   const auto module = ptx::parse(*compilation.ptx);
   const auto function = module.functions.find(compilation.symbols[0]);
   if (function == module.functions.end() || !function->second.is_kernel)
-    explain_failure(source, name, "it is not a __global__ function");
+    explain_failure(source, name, compilation);
 
   // It reads "void __outspan_type<void (float*, int)>()".
   const auto probe = demangled(compilation.symbols[1]);
@@ -107,7 +124,7 @@ CompiledKernel kernel_in(const ptx::Module& module, ptx::Image image, std::vecto
 
 CompiledKernel compile_kernel(const Source& source, const std::string& name) {
   auto own = source;
-  own.text = without_byte_order_mark(source.text);
+  own.text = with_plain_lines(source.text);
   auto kernel = compile_as_written(own, name);
   if (own.level != Level::Rolled || own.text.find("unroll") == std::string::npos ||
       !has_uncut_grid_stride(kernel.program))

@@ -4,14 +4,15 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "compile/like_nvcc.hpp"
 #include "compile/variables.hpp"
 
 namespace outspan {
 
 CompiledModule::CompiledModule(Source source) : source_(std::move(source)) {
-  source_.text = without_byte_order_mark(std::move(source_.text));
+  source_.text = with_plain_lines(source_.text);
   source_.shares_variables = true;
-  const auto compilation = compile_to_ptx(source_, {});
+  const auto compilation = compile_like_nvcc(source_, {});
   if (!compilation.ptx) {
     throw CompileError(fmt::format("The module does not compile. Correct the source or the options:\n{}",
                                    trimmed(compilation.log)));
@@ -31,7 +32,7 @@ CompiledModule::Variable CompiledModule::variable(const std::string& name) const
   if (meant.size() == 1) return {module_, *meant.front()};
 
   // The compiler knows other spellings, and instantiates templates.
-  if (const auto compilation = compile_to_ptx(source_, {"&" + name}); compilation.ptx) {
+  if (const auto compilation = compile_like_nvcc(source_, {"&" + name}); compilation.ptx) {
     const auto module = std::make_shared<const ptx::Module>(ptx::parse(*compilation.ptx));
     const auto found = module->variables.find(compilation.symbols[0]);
     if (found != module->variables.end() && is_declared_data(found->second)) return {module, found->second};

@@ -32,20 +32,20 @@ class Context:
 
     def buildkernel(
         self,
-        source: str,
+        source: str | bytes,
         name: str,
         signature: str | None = None,
         *,
         options: Iterable[str] = (),
-        headers: Mapping[str, str] | None = None,
+        headers: Mapping[str, str | bytes] | None = None,
     ) -> Kernel:
         """Compiles CUDA C++. `name` may be plain, `ns::k` or `k<float, 4>`.
 
-        `options` go to NVRTC, and `headers` maps the names in `#include` to their text. Parameter types
+        `options` are nvcc's or NVRTC's, and `headers` maps the names in `#include` to their text. Parameter types
         come from the kernel; a signature such as "pointer, sint32" is only checked against them.
         """
         handle = self._handle.buildkernel(
-            _convert.text(source, "The source"),
+            _convert.source(source, "The source"),
             _convert.text(name, "The kernel's name"),
             None if signature is None else _convert.text(signature, "The signature"),
             _options(options),
@@ -59,7 +59,7 @@ class Context:
         """Compiles CUDA C++ whose kernels share their variables, with each other and with the program."""
         return Module(
             self._handle.buildmodule(
-                _convert.text(source, "The source"), _options(options), _headers(headers)
+                _convert.source(source, "The source"), _options(options), _headers(headers)
             )
         )
 
@@ -146,8 +146,10 @@ def _options(options: Iterable[str]) -> list[str]:
 def _headers(headers: Mapping[str, str] | None) -> dict[str, str]:
     if not isinstance(headers, Mapping | None):
         raise ArgumentError("`headers` is not a dict. Give one from each header's name to its text.")
-    text = _convert.text
-    return {text(key, "A header's name"): text(body, "A header") for key, body in (headers or {}).items()}
+    return {
+        _convert.text(name, "A header's name"): _convert.source(body, "A header")
+        for name, body in (headers or {}).items()
+    }
 
 
 def _setting(value: object) -> str:

@@ -1,6 +1,8 @@
 """Turns Python and NumPy values into what the C API takes, or into an ArgumentError."""
 
 import ast
+import codecs
+import contextlib
 import functools
 import operator
 import os
@@ -47,6 +49,20 @@ def text(value: object, what: str) -> str:
     if not isinstance(value, str):
         raise ArgumentError(f"{what} cannot be of type {type(value).__name__}. Give a string.")
     return value.encode(errors="replace").decode()
+
+
+def source(value: object, what: str) -> str:
+    """The text of a file, as bytes or decoded by a guess that was wrong."""
+    if isinstance(value, str):
+        with contextlib.suppress(UnicodeError):
+            is_misread = value.startswith(("\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"))
+            value = value.encode("latin-1" if is_misread else "utf-8", "surrogateescape")
+    if isinstance(value, bytes):
+        try:
+            return value.decode("utf-16" if value.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8")
+        except UnicodeError:
+            return value.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    return text(value, what).removeprefix("\xef\xbb\xbf")
 
 
 def path(value: Path) -> bytes:
