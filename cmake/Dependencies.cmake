@@ -23,7 +23,7 @@ elseif(QUICKJS_INCLUDE AND QUICKJS_LIBRARY)
   target_link_libraries(quickjs INTERFACE "${QUICKJS_LIBRARY}")
 endif()
 
-# Only the CPU device's plug-in links LLVM, and only through its C interface.
+# Only the CPU device's plug-in links LLVM, and through its C interface but for its table of processors.
 find_path(LLVM_C_INCLUDE llvm-c/LLJIT.h REQUIRED)
 find_library(LLVM_LIBRARY LLVM-19 REQUIRED)
 

@@ -9,7 +9,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-invalid-offsetof)
-add_link_options(LINKER:--as-needed)
+# The build id is how the disk cache tells one build of Outspan from another.
+add_link_options(LINKER:--as-needed LINKER:--build-id)
 if(OUTSPAN_SANITIZE)
   add_compile_options(-fsanitize=${OUTSPAN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${OUTSPAN_SANITIZE})

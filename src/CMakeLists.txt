@@ -10,7 +10,8 @@ outspan_layer(base fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(outspan_base PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(outspan_base PUBLIC OUTSPAN_VERSION="${PROJECT_VERSION}")
 
-outspan_layer(files outspan_base)
+outspan_layer(files outspan_base "${SODIUM_LIBRARY}")
+target_include_directories(outspan_files SYSTEM PRIVATE "${SODIUM_INCLUDE}")
 outspan_layer(ptx outspan_base)
 
 outspan_layer(compile outspan_ptx outspan_files)
@@ -34,7 +35,7 @@ outspan_layer(device outspan_ptx)
 file(GLOB sources CONFIGURE_DEPENDS device/cpu/*.cpp)
 add_library(outspan_cpu MODULE ${sources})
 target_include_directories(outspan_cpu SYSTEM PRIVATE "${LLVM_C_INCLUDE}")
-target_link_libraries(outspan_cpu PRIVATE outspan_device "${LLVM_LIBRARY}")
+target_link_libraries(outspan_cpu PRIVATE outspan_device outspan_files "${LLVM_LIBRARY}")
 set_source_files_properties(device/cpu/slow_arithmetic.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
 
 outspan_layer(device/cuda outspan_device outspan_rewrite)

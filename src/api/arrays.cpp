@@ -42,7 +42,7 @@ outspan_status outspan_load(outspan_context* context, const char* path, const ch
                             outspan_array** array) {
   return give(array, [&] {
     return Array::load(required(context, "context").context, text(path, "path"),
-                       dtype == nullptr ? std::nullopt : std::optional(Dtype::parse(dtype)),
+                       dtype == nullptr ? std::nullopt : std::optional(StoredType::parse(dtype)),
                        shape == nullptr ? std::nullopt : std::optional(shape_of(shape, dimensions)), offset);
   });
 }

@@ -106,8 +106,10 @@ std::vector<std::string> split_list(std::string_view text, Syntax syntax) {
   int depth = 0;
   std::size_t start = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (syntax == Syntax::Python && (text[i] == '\'' || text[i] == '"'))
-      i = std::min(text.find(text[i], i + 1), text.size() - 1);
+    if (const char quote = text[i]; syntax == Syntax::Python && (quote == '\'' || quote == '"')) {
+      for (++i; i < text.size() && text[i] != quote;) i += text[i] == '\\' ? 2 : 1;
+      continue;
+    }
     if (const auto bracket = brackets.find(text[i]); bracket != std::string_view::npos)
       depth += bracket % 2 == 0 ? 1 : -1;
     if (text[i] == ',' && depth == 0) {

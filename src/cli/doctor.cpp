@@ -8,6 +8,7 @@
 #include "cli/trial.hpp"
 #include "compile/nvrtc.hpp"
 #include "device/cuda/gpus.hpp"
+#include "files/disk_cache.hpp"
 #include "window/transport.hpp"
 #include "wire/token.hpp"
 
@@ -60,6 +61,7 @@ int doctor() {
       {"Machine", describe_machine},
       {"NVRTC", describe_nvrtc},
       {"CPU device", describe_cpu_device},
+      {"Disk cache", [] { return DiskCache::of_user().describe(); }},
       {"CUDA driver", describe_driver},
       {"UCX", window::describe_ucx},
       {"Slurm", describe_slurm},

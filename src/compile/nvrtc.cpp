@@ -8,6 +8,8 @@
 
 #include "base/error.hpp"
 #include "base/posix.hpp"
+#include "compile/ptx_cache.hpp"
+#include "files/identity.hpp"
 #include "ptx/module.hpp"
 
 namespace outspan {
@@ -45,6 +47,7 @@ struct Nvrtc {
   OUTSPAN_IMPORT(nvrtcGetPTX);
   std::pair<int, int> version;
   std::vector<std::string> headers = headers_beside(library.path());
+  Compiler identity{stamp_of(library.path()).value_or(""), headers};
 
   /// NVRTC opens a second library by its bare name. That fails where dlopen is wrapped, as by a sanitizer,
   /// unless the library is loaded already.
@@ -56,12 +59,17 @@ struct Nvrtc {
   }
 };
 
+const std::vector<std::string>& candidates() {
+  static const auto chosen = environment_variable("OUTSPAN_NVRTC");
+  static const auto files =
+      chosen ? std::vector{*chosen}
+             : std::vector<std::string>{OUTSPAN_NVRTC_LIBRARY, "libnvrtc.so.13", "libnvrtc.so.12"};
+  return files;
+}
+
 const Nvrtc& nvrtc() {
   try {
-    static const auto chosen = environment_variable("OUTSPAN_NVRTC");
-    static const Nvrtc instance(
-        chosen ? std::vector{*chosen}
-               : std::vector<std::string>{OUTSPAN_NVRTC_LIBRARY, "libnvrtc.so.13", "libnvrtc.so.12"});
+    static const Nvrtc instance(candidates());
     return instance;
   } catch (const std::runtime_error& error) {
     throw CompileError(fmt::format(
@@ -122,11 +130,15 @@ std::vector<std::string> options_for(const Source& source, const Nvrtc& api, uns
   return options;
 }
 
-}  // namespace
+/// The one that nvrtc_for would give. It is loaded only where the loader or its version has a say.
+Compiler expected_compiler(unsigned architecture) {
+  const Path first = candidates().front();
+  const auto stamp = first.is_absolute() && architecture >= kArchitecture ? stamp_of(first) : std::nullopt;
+  return stamp ? Compiler{*stamp, headers_beside(first)} : nvrtc_for(architecture).identity;
+}
 
-Compilation compile_to_ptx(const Source& source, const std::vector<std::string>& expressions) {
-  const auto architecture =
-      source.architecture == 0 ? kArchitecture : std::min(source.architecture, kArchitecture);
+Compilation run_nvrtc(const Source& source, const std::vector<std::string>& expressions,
+                      unsigned architecture) {
   const auto& api = nvrtc_for(architecture);
   std::vector<const char*> header_names, header_texts, option_texts;
   for (const auto& [name, text] : source.headers) {
@@ -149,6 +161,8 @@ Compilation compile_to_ptx(const Source& source, const std::vector<std::string>&
   Compilation result{.log = text_of(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)};
   if (status != NVRTC_SUCCESS) {
     if (result.log.empty()) result.log = api.nvrtcGetErrorString(status);
+    result.is_repeatable =
+        status == NVRTC_ERROR_COMPILATION && result.log.find("out of memory") == std::string::npos;
     return result;
   }
   result.ptx = text_of(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX);
@@ -158,6 +172,19 @@ Compilation compile_to_ptx(const Source& source, const std::vector<std::string>&
     result.symbols.emplace_back(symbol);
   }
   return result;
+}
+
+}  // namespace
+
+Compilation compile_to_ptx(const Source& source, const std::vector<std::string>& expressions) {
+  const auto architecture =
+      source.architecture == 0 ? kArchitecture : std::min(source.architecture, kArchitecture);
+  const auto compiler = expected_compiler(architecture);
+  return through_cache(source, expressions, compiler, [&] {
+    auto result = run_nvrtc(source, expressions, architecture);
+    result.is_repeatable &= nvrtc_for(architecture).identity == compiler;
+    return result;
+  });
 }
 
 std::string describe_nvrtc() {

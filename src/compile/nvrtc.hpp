@@ -26,10 +26,12 @@ struct Compilation {
   std::optional<std::string> ptx;  ///< Nothing if the source has errors.
   std::string log;
   std::vector<std::string> symbols;  ///< The mangled name of each of the expressions.
+  bool is_repeatable = true;         ///< False after a mishap, such as a lack of memory.
 };
 
 /// Compiles CUDA C++ to PTX. `expressions` name kernels, which instantiates those that are templates.
-/// Loads NVRTC on first use, and throws CompileError if there is none. OUTSPAN_NVRTC names its file.
+/// Results and failures are kept on disk. NVRTC is loaded when one is not there, and CompileError is thrown
+/// if there is none. OUTSPAN_NVRTC names its file.
 Compilation compile_to_ptx(const Source& source, const std::vector<std::string>& expressions);
 
 /// NVRTC's version and file.

@@ -61,14 +61,14 @@ Array Array::variable(std::shared_ptr<Context> context, std::uint64_t bytes) {
 }
 
 Array Array::load(std::shared_ptr<Context> context, const std::filesystem::path& path,
-                  std::optional<Dtype> dtype, std::optional<Shape> shape, std::uint64_t offset) {
+                  std::optional<StoredType> dtype, std::optional<Shape> shape, std::uint64_t offset) {
   if (!dtype && (shape || offset != 0))
     throw ArgumentError("A shape and an offset are for raw files. Give the dtype too, or leave them out.");
-  const auto file = std::make_shared<const InputFile>(path);
-  const auto layout =
-      dtype ? raw_layout(*file, std::move(*dtype), std::move(shape), offset) : npy_layout(*file);
-  auto view = View::dense(layout.dtype, layout.shape);
-  return {std::make_shared<Storage>(std::move(context), view.bytes(), FileSource{file, layout.offset}), view};
+  InputFile file(path);
+  auto layout = dtype ? raw_layout(file, std::move(*dtype), std::move(shape), offset) : npy_layout(file);
+  auto view = View::dense(layout.type.dtype, layout.shape);
+  auto source = std::make_shared<const StoredArray>(std::move(file), std::move(layout));
+  return {std::make_shared<Storage>(std::move(context), view.bytes(), std::move(source)), view};
 }
 
 void Array::require_alive() const {

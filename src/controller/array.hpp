@@ -14,7 +14,7 @@ public:
   static Array variable(std::shared_ptr<Context> context, std::uint64_t bytes);
   /// A .npy file, or a raw one if there is a dtype. Bytes are read when they are first needed.
   static Array load(std::shared_ptr<Context> context, const std::filesystem::path& path,
-                    std::optional<Dtype> dtype, std::optional<Shape> shape, std::uint64_t offset);
+                    std::optional<StoredType> dtype, std::optional<Shape> shape, std::uint64_t offset);
 
   const View& view() const { return view_; }
   /// `view` is derived from this one.

@@ -98,7 +98,7 @@ void Context::advance() {
 std::pair<ArrayId, std::uint64_t> Context::add_array(std::uint64_t bytes, FileSource source,
                                                      std::shared_ptr<Lease> lease) {
   const auto lock = enter();
-  const bool is_in_file = source.file != nullptr;
+  const bool is_in_file = source != nullptr;
   const auto base = home_->add(next_array_, bytes, std::move(source));
   planner_.add_array(next_array_, bytes, base, is_in_file);
   leases_[next_array_] = std::move(lease);

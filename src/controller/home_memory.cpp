@@ -4,8 +4,6 @@
 
 #include <fstream>
 
-#include "base/host_copies.hpp"
-
 namespace outspan {
 namespace {
 
@@ -55,19 +53,19 @@ Bytes HomeMemory::expose(ArrayId array) {
 void HomeMemory::read_file(const step::Part& part, Completion completion) {
   const std::scoped_lock lock(mutex_);
   auto& entry = arrays_.at(part.array);
-  const auto chunks = in_chunks(part.ranges);
+  const auto shares = entry.source->divide(part.ranges);
   const auto failure = std::make_shared<std::optional<Failure>>();
-  const auto read = [this, entry, chunks, failure](std::uint64_t index) {
+  const auto read = [this, entry, shares, failure](std::uint64_t index) {
     try {
-      entry.pages->prepare(chunks[index]);
-      entry.source.file->read(entry.source.offset + chunks[index].begin,
-                              {entry.pages->data() + chunks[index].begin, chunks[index].size()});
+      const auto range = shares[index].range;
+      entry.pages->prepare(range);
+      entry.source->read(shares[index], entry.pages->data() + range.begin);
     } catch (...) {
       const std::scoped_lock failing(mutex_);
       *failure = current_failure();
     }
   };
-  threads_.submit(chunks.size(), read,
+  threads_.submit(shares.size(), read,
                   [failure, completion = std::move(completion)] { completion(*failure); });
   // No byte is read twice, so the descriptor can go.
   for (const auto range : part.ranges) entry.unread_bytes -= range.size();

@@ -3,18 +3,15 @@
 #include <set>
 
 #include "base/thread_pool.hpp"
-#include "files/input_file.hpp"
+#include "files/stored_array.hpp"
 #include "plan/step.hpp"
 #include "window/shared_memory.hpp"
 #include "window/transport.hpp"
 
 namespace outspan {
 
-/// Where a loaded array's bytes are.
-struct FileSource {
-  std::shared_ptr<const InputFile> file;
-  std::uint64_t offset = 0;
-};
+/// Where a loaded array's bytes are; null for any other.
+using FileSource = std::shared_ptr<const StoredArray>;
 
 /// The controller's copy of each array, and the steps that work on it. Safe to use from any thread.
 class HomeMemory {

@@ -13,7 +13,8 @@ namespace outspan {
 namespace {
 
 constexpr std::size_t kMostDimensions = 32;
-constexpr std::ptrdiff_t kMostNestedStructs = 256;
+constexpr int kDeepestStruct = 32;
+constexpr std::size_t kLongestQuote = 200;
 
 // clang-format off
 const std::map<std::string_view, std::string_view>& numpy_names() {
@@ -40,7 +41,22 @@ const std::map<std::string_view, std::string_view>& c_names() {
   }
   throw ArgumentError(
       fmt::format("Arrays cannot hold elements of type '{}'. Use a struct of numbers, or: {}.",
-                  text.substr(0, 200), joined(known)));
+                  text.substr(0, kLongestQuote), joined(known)));
+}
+
+/// NumPy's other kinds of element. `code` has no mark of byte order.
+void refuse_if_foreign(std::string_view text, std::string_view code) {
+  const auto say = [&](std::string_view what, std::string_view cure) {
+    throw ArgumentError(
+        fmt::format("Arrays cannot hold {} ('{}'). {}.", what, text.substr(0, kLongestQuote), cure));
+  };
+  if (code == "O" || code == "O4" || code == "O8")
+    say("Python objects, which NumPy stores as a pickle", "Make them numbers, in rows of one length");
+  if (code.starts_with("M8") || code.starts_with("m8"))
+    say("dates and times", "Convert them with view('int64')");
+  if (code.starts_with('U') && parse_count(code.substr(1)))
+    say("Unicode text", "Convert it with astype('S')");
+  if (code == "f16" || code == "c32") say("long doubles", "Convert them to float64 or complex128");
 }
 
 /// The items of a Python list or tuple.
@@ -50,17 +66,55 @@ std::vector<std::string> items_of(std::string_view text) {
   return items;
 }
 
-Dtype parse_struct(std::string_view text) {
-  if (!text.ends_with(']') || std::ranges::count(text, '[') > kMostNestedStructs) refuse(text);
-  Dtype dtype{std::string(text), 'V', 0};
-  for (const auto& field : items_of(text)) {
-    if (!field.starts_with('(') || !field.ends_with(')')) refuse(text);
-    const auto parts = items_of(field);
-    if (parts.size() != 2 && parts.size() != 3) refuse(text);
-    dtype.bytes += bytes_of(Dtype::parse(parts[1]), parts.size() == 3 ? parse_shape(parts[2]) : Shape{});
+StoredType parse_type(std::string_view text, int depth);
+
+StoredType parse_struct(std::string_view text, int depth) {
+  if (depth >= kDeepestStruct) {
+    throw ArgumentError(
+        fmt::format("The dtype nests structs more than {} deep. Make it flatter.", kDeepestStruct));
   }
-  if (dtype.bytes == 0 || dtype.bytes > kLargestArray) refuse(text);
-  return dtype;
+  if (!text.ends_with(']')) refuse(text);
+  StoredType type{{std::string(text), 'V', 0}};
+  auto fields = items_of(text);
+  for (auto& field : fields) {
+    if (!field.starts_with('(') || !field.ends_with(')')) refuse(text);
+    auto parts = items_of(field);
+    if (parts.size() != 2 && parts.size() != 3) refuse(text);
+    auto [dtype, reversals] = parse_type(parts[1], depth + 1);
+    const auto bytes = bytes_of(dtype, parts.size() == 3 ? parse_shape(parts[2]) : Shape{});
+    if (!reversals.empty()) {
+      parts[1] = dtype.descr.starts_with('[') ? dtype.descr : "'" + dtype.descr + "'";
+      field = "(" + joined(parts) + ")";
+      const auto item = dtype.kind == 'V' ? dtype.bytes : reversals[0].bytes;
+      if (dtype.kind != 'V') reversals.clear();
+      type.reversals.push_back({type.dtype.bytes, item, bytes / item, std::move(reversals)});
+    }
+    type.dtype.bytes += bytes;
+    if (type.dtype.bytes > kLargestArray) refuse(text);
+  }
+  if (type.dtype.bytes == 0) refuse(text);
+  if (!type.reversals.empty()) type.dtype.descr = "[" + joined(fields) + "]";
+  return type;
+}
+
+StoredType parse_type(std::string_view text, int depth) {
+  text = unquoted(text);
+  if (text.starts_with('[')) return parse_struct(text, depth);
+  auto code = text;
+  for (const auto* names : {&numpy_names(), &c_names()}) {
+    if (names->contains(text)) code = names->at(text);
+  }
+  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  refuse_if_foreign(text, code);
+  const auto bytes = code.empty() ? 0 : parse_count(code.substr(1)).value_or(0);
+  const bool is_number = std::ranges::count(std::views::values(numpy_names()), code) > 0;
+  const bool is_raw = code.find_first_of("VS") == 0 && bytes > 0 && bytes <= kLargestArray;
+  if (!is_number && !is_raw) refuse(text);
+  const bool has_order = is_number && bytes > 1;
+  StoredType type{{fmt::format("{}{}", has_order ? '<' : '|', code), is_raw ? 'V' : code[0], bytes}};
+  const std::uint64_t numbers = code[0] == 'c' ? 2 : 1;
+  if (has_order && text.starts_with('>')) type.reversals.push_back({0, bytes / numbers, numbers});
+  return type;
 }
 
 }  // namespace
@@ -71,25 +125,14 @@ std::string_view unquoted(std::string_view text) {
   return is_quoted ? text.substr(1, text.size() - 2) : text;
 }
 
+StoredType StoredType::parse(std::string_view text) { return parse_type(text, 0); }
+
 Dtype Dtype::parse(std::string_view text) {
-  text = unquoted(text);
-  if (text.starts_with('[')) return parse_struct(text);
-  auto code = text;
-  for (const auto* names : {&numpy_names(), &c_names()}) {
-    if (names->contains(text)) code = names->at(text);
-  }
-  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  const auto bytes = code.empty() ? 0 : parse_count(code.substr(1)).value_or(0);
-  const bool is_number = std::ranges::count(std::views::values(numpy_names()), code) > 0;
-  const bool is_raw = code.find_first_of("VS") == 0 && bytes > 0 && bytes <= kLargestArray;
-  if (!is_number && !is_raw) refuse(text);
-  const bool has_order = is_number && bytes > 1;
-  if (has_order && text.starts_with('>')) {
-    throw ArgumentError(fmt::format(
-        "The elements are big-endian ('{}'), which kernels cannot read. Convert them with astype('<{}').",
-        text, code));
-  }
-  return {fmt::format("{}{}", has_order ? '<' : '|', code), is_raw ? 'V' : code[0], bytes};
+  auto [dtype, reversals] = StoredType::parse(text);
+  if (reversals.empty()) return std::move(dtype);
+  throw ArgumentError(
+      fmt::format("An array's elements cannot be big-endian, as kernels cannot read them. Give {}.",
+                  dtype.name().substr(0, kLongestQuote)));
 }
 
 std::string Dtype::name() const {
@@ -106,7 +149,9 @@ Shape parse_shape(std::string_view text) {
   for (auto item : is_tuple ? items_of(text) : std::vector{std::string(text)}) {
     if (item.ends_with('L')) item.pop_back();  // as Python 2 wrote it
     const auto count = parse_count(item);
-    if (!count) throw ArgumentError(fmt::format("'{}' is not a shape. Write it as (rows, columns).", text));
+    if (!count)
+      throw ArgumentError(
+          fmt::format("'{}' is not a shape. Write it as (rows, columns).", text.substr(0, kLongestQuote)));
     shape.push_back(*count);
   }
   return shape;

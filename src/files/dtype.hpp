@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "files/byte_order.hpp"
+
 namespace outspan {
 
 using Shape = std::vector<std::uint64_t>;
@@ -21,6 +23,15 @@ struct Dtype {
   /// "float32"
   std::string name() const;
   bool operator==(const Dtype&) const = default;
+};
+
+/// The type of a file's elements, whose numbers may be big-endian.
+struct StoredType {
+  Dtype dtype;  ///< What they are once they are read.
+  std::vector<Reversal> reversals;
+
+  /// As Dtype::parse.
+  static StoredType parse(std::string_view text);
 };
 
 /// Reads a Python tuple of counts, or one count. Throws ArgumentError.

@@ -26,6 +26,13 @@ nanoseconds modified(const struct stat& status) {
       fmt::format("Cannot read {}: {}. Check the path and its permissions.", path.string(), reason));
 }
 
+[[noreturn]] void fail_as_changed(const std::filesystem::path& path) {
+  throw ArgumentError(fmt::format(
+      "{} has changed since it was loaded, and a loaded file is read only when needed. Load it again, and "
+      "leave it alone while the array lives.",
+      path.string()));
+}
+
 }  // namespace
 
 InputFile::InputFile(std::filesystem::path path)
@@ -45,21 +52,24 @@ struct stat InputFile::status() const {
 }
 
 void InputFile::read(std::uint64_t offset, std::span<std::byte> into) const {
+  read_unchecked(offset, into);
+  require_unchanged();
+}
+
+void InputFile::read_unchecked(std::uint64_t offset, std::span<std::byte> into) const {
   while (!into.empty()) {
     const auto count = pread(file_.get(), into.data(), into.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail(path_, system_reason());
-    if (count == 0) break;
+    if (count == 0) fail_as_changed(path_);
     offset += static_cast<std::uint64_t>(count);
     into = into.subspan(static_cast<std::size_t>(count));
   }
-  if (const auto now = status();
-      !into.empty() || now.st_size != status_.st_size || modified(now) != modified(status_)) {
-    throw ArgumentError(fmt::format(
-        "{} has changed since it was loaded, and a loaded file is read only when needed. Load it again, and "
-        "leave it alone while the array lives.",
-        path_.string()));
-  }
+}
+
+void InputFile::require_unchanged() const {
+  if (const auto now = status(); now.st_size != status_.st_size || modified(now) != modified(status_))
+    fail_as_changed(path_);
 }
 
 std::string read_text(const std::filesystem::path& path) {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <cstring>
 #include <map>
 
@@ -35,12 +37,42 @@ std::string text_at(const InputFile& file, std::uint64_t offset, std::uint64_t b
   return text;
 }
 
+bool is_text(std::string_view start) {
+  return std::ranges::all_of(start,
+                             [](unsigned char letter) { return letter >= ' ' || std::isspace(letter) != 0; });
+}
+
 void check_magic(const InputFile& file) {
-  const auto start = text_at(file, 0, std::min<std::uint64_t>(file.size(), kMagic.size()));
-  if (start == kMagic) return;
-  if (start.starts_with("PK"))
-    refuse(file, "is a zip archive, such as .npz. Unzip it, and load one .npy file.");
-  if (start.starts_with('\x80')) refuse(file, "looks like a pickle. Write the array with numpy.save.");
+  constexpr std::string_view kUnpack = "Decompress it first",
+                             kConvert = "Read the array in Python, and write it with numpy.save";
+  struct Format {
+    std::string_view start, name, cure;
+  };
+  static constexpr std::array kOthers{
+      Format{"PK", "a zip archive, such as an .npz or a PyTorch checkpoint",
+             "Unzip an .npz, and load one of its .npy files"},
+      Format{"\x80", "a pickle", kConvert},
+      Format{"cnumpy", "a pickle", kConvert},
+      Format{"(dp", "a pickle", kConvert},
+      Format{"(lp", "a pickle", kConvert},
+      Format{"\x1f\x8b", "compressed with gzip", kUnpack},
+      Format{"BZh", "compressed with bzip2", kUnpack},
+      Format{"\xfd\x37zXZ", "compressed with xz", kUnpack},
+      Format{"\x28\xb5\x2f\xfd", "compressed with zstd", kUnpack},
+      Format{"\x89HDF", "an HDF5 file", kConvert},
+      Format{"MATLAB", "a MATLAB file", kConvert},
+      Format{"PAR1", "a Parquet file", kConvert},
+      Format{"version https://git-lfs", "a Git LFS pointer", "Fetch its data with `git lfs pull`"},
+      Format{"\xef\xbf\xbdNUMPY", "a .npy file that was converted as text", "Copy it again as binary"},
+      Format{"\xc2\x93NUMPY", "a .npy file that was converted as text", "Copy it again as binary"}};
+  const auto start = text_at(file, 0, std::min<std::uint64_t>(file.size(), kHeaderAlignment));
+  if (start.empty()) refuse(file, "is empty, so it is not a .npy file. Write it again.");
+  if (start.starts_with(kMagic) || kMagic.starts_with(start)) return;
+  for (const auto& other : kOthers) {
+    if (start.starts_with(other.start)) refuse(file, fmt::format("is {}. {}.", other.name, other.cure));
+  }
+  if (is_text(start))
+    refuse(file, "is text, not a .npy file. Read it with numpy.loadtxt, and pass the result to `array`.");
   refuse(file, "is not a .npy file. To load raw binary data, give its dtype.");
 }
 
@@ -76,30 +108,37 @@ FileLayout npy_layout(const InputFile& file) {
   std::uint64_t length = 0;
   std::memcpy(&length, length_field.data(), length_field.size());
   const auto start = kMagic.size() + 2 + length_field.size();
-  const auto header = length <= kLongestHeader ? text_at(file, start, length) : "";
+  if (length > kLongestHeader) {
+    refuse(file, fmt::format("has a header of {}, and the limit is {}. Write it again, with a simpler dtype.",
+                             format_bytes(length), format_bytes(kLongestHeader)));
+  }
+  const auto header = text_at(file, start, length);
   auto entries = entries_of(trimmed(version == 3 ? header : as_utf8(header)));
   const auto& order = entries["fortran_order"];
   if (!entries.contains("descr") || !entries.contains("shape") || (order != "True" && order != "False"))
     refuse(file, "has a damaged header. Write it again with numpy.save.");
 
-  FileLayout layout{.offset = start + length};
+  FileLayout layout{.offset = start + length, .is_fortran = order == "True"};
   std::uint64_t bytes = 0;
   try {
-    layout.dtype = Dtype::parse(entries["descr"]);
+    layout.type = StoredType::parse(entries["descr"]);
     layout.shape = parse_shape(entries["shape"]);
-    bytes = bytes_of(layout.dtype, layout.shape);
+    bytes = bytes_of(layout.type.dtype, layout.shape);
   } catch (const ArgumentError& error) {
     refuse(file, fmt::format("cannot be loaded. {}", error.what()));
   }
-  if (order == "True" && std::ranges::count_if(layout.shape, [](auto count) { return count > 1; }) > 1)
-    refuse(file, "is in Fortran order. Write it again from numpy.ascontiguousarray(a).");
   require_bytes(file, layout.offset, bytes);
   return layout;
 }
 
-FileLayout raw_layout(const InputFile& file, Dtype dtype, std::optional<Shape> shape, std::uint64_t offset) {
+FileLayout raw_layout(const InputFile& file, StoredType type, std::optional<Shape> shape,
+                      std::uint64_t offset) {
+  const auto& dtype = type.dtype;
   require_bytes(file, offset, 0);
-  if (offset == 0 && file.size() >= kMagic.size() && text_at(file, 0, kMagic.size()) == kMagic)
+  const auto start = offset == 0 ? text_at(file, 0, std::min<std::uint64_t>(file.size(), kMagic.size())) : "";
+  // Raw data may start with any two bytes.
+  if (start.starts_with("PK") && file.path().extension() == ".npz") check_magic(file);
+  if (start == kMagic)
     refuse(file,
            "is a .npy file, whose header would be read as data. Leave out the dtype, or give an offset.");
   if (!shape) {
@@ -113,7 +152,7 @@ FileLayout raw_layout(const InputFile& file, Dtype dtype, std::optional<Shape> s
     shape = Shape{bytes / dtype.bytes};
   }
   require_bytes(file, offset, bytes_of(dtype, *shape));
-  return {std::move(dtype), std::move(*shape), offset};
+  return {std::move(type), std::move(*shape), offset};
 }
 
 std::string npy_header(const Dtype& dtype, const Shape& shape) {

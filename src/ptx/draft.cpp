@@ -2,21 +2,31 @@
 
 #include "base/error.hpp"
 #include "ptx/fold.hpp"
+#include "ptx/limits.hpp"
 
 namespace outspan::ptx {
 namespace {
+
 constexpr std::size_t kMostValues = 4'000'000;
+
+[[noreturn]] void refuse_size() {
+  throw CompileError("The kernel is too large once its calls are inlined. Divide it into smaller kernels.");
 }
 
+}  // namespace
+
 BlockId Draft::add_block() {
+  if (contents.size() >= kMostBlocks) refuse_size();
   contents.emplace_back();
   return program.blocks.add({});
 }
 
+void Draft::count_instruction() {
+  if (++instruction_count > kMostInstructions) refuse_size();
+}
+
 ValueId Draft::append(Value value) {
-  if (program.values.size() >= kMostValues) {
-    throw CompileError("The kernel is too large once its calls are inlined. Divide it into smaller kernels.");
-  }
+  if (program.values.size() >= kMostValues) refuse_size();
   if (is_leaf(value.op)) value.block = kNoBlock;
   const auto id = program.values.end_id();
   if (value.block != kNoBlock) {

@@ -17,9 +17,12 @@ struct Draft {
   /// What each register holds at the end of each block, where the block has touched it.
   IdVector<BlockId, std::map<Register, ValueId>> contents;
   std::uint32_t register_count = 0;
+  std::size_t instruction_count = 0;
 
   Register add_register(unsigned bits) { return {register_count++, bits}; }
   BlockId add_block();
+  /// Bounds the work of inlining, also of instructions that leave no value.
+  void count_instruction();
   /// Appends to `value.block`, unless the value is a leaf.
   ValueId append(Value value);
   ValueId constant(std::uint64_t number, unsigned bits);

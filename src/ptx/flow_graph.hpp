@@ -4,6 +4,7 @@
 namespace outspan::ptx {
 
 /// Facts about the blocks that the entry reaches, taken from their `successors` alone.
+/// Throws CompileError if loops are nested too deeply.
 struct FlowGraph {
   explicit FlowGraph(const Program& program);
 
@@ -21,9 +22,21 @@ struct FlowGraph {
   IdVector<BlockId, BlockId> outer_header;  ///< For a header: that of the loop around its own.
 
 private:
-  void find_order(const Program& program);
-  void find_dominators();
+  /// The blocks as a depth-first search meets them, each with the one that it came from.
+  using Search = std::vector<std::pair<BlockId, BlockId>>;
+
+  Search find_order(const Program& program);
+  void find_dominators(const Search& search);
+  void number_dominated();
   void find_loops();
+
+  /// A block dominates those whose `begin` lies in its own [begin, end).
+  struct Dominated {
+    std::uint32_t begin = 0, end = 0;
+  };
+  IdVector<BlockId, Dominated> dominated_;
 };
+
+[[noreturn]] void refuse_deep_loops();
 
 }  // namespace outspan::ptx

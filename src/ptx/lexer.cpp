@@ -6,6 +6,8 @@
 #include <cctype>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "ptx/limits.hpp"
 
 namespace outspan::ptx {
 namespace {
@@ -38,6 +40,11 @@ std::size_t word_length(std::string_view text) {
 }  // namespace
 
 Lexer::Lexer(std::string_view text) {
+  if (text.size() > kLongestText) {
+    throw CompileError(fmt::format(
+        "The kernel's PTX has {}, and the limit is {}. Divide the source, and pass large tables as arrays.",
+        format_bytes(text.size()), format_bytes(kLongestText)));
+  }
   for (std::uint32_t line = 1; !text.empty();) {
     std::size_t length = 1;
     if (text.starts_with("//")) {
@@ -70,7 +77,7 @@ bool Lexer::accept(std::string_view text) {
 }
 
 void Lexer::expect(std::string_view text) {
-  if (!accept(text)) fail(fmt::format("expected '{}' but found '{}'", text, peek()));
+  if (!accept(text)) fail(fmt::format("expected '{}' but found '{:.80}'", text, peek()));
 }
 
 void Lexer::skip_line() {

@@ -167,6 +167,7 @@ void Lowering::lower_function(Frame& frame) {
     if (index == instructions.size()) break;
     frame_ = &frame;
     instruction_ = &instructions[index];
+    draft_.count_instruction();
     draft_.program.blocks[block_].forbids_unrolling |= instruction_->forbids_unrolling;
     instruction_->guard ? lower_guarded() : lower_instruction();
   }

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "ptx/expand.hpp"
 #include "ptx/lexer.hpp"
+#include "ptx/limits.hpp"
 #include "ptx/module.hpp"
 
 namespace outspan::ptx {
@@ -171,6 +172,7 @@ private:
     result.bytes = elements * std::max(result.type.bits / 8, 1U);
     result.alignment = std::max(alignment, result.bytes);
     if (result.alignment > kLargestVariable) lexer_.fail("an alignment is too large");
+    if (!std::has_single_bit(result.alignment)) lexer_.fail("an alignment is no power of two");
     return result;
   }
 
@@ -188,6 +190,8 @@ private:
       lexer_.expect("]");
     }
     if (lexer_.accept("=")) initialiser(variable);
+    if (!variable.references.empty() && ++linked_variables_ > kMostLinkedVariables)
+      lexer_.fail(fmt::format("more than {} variables start with addresses in them", kMostLinkedVariables));
     variable.bytes = std::max<std::uint64_t>(variable.bytes, variable.initial.size());
     return variable;
   }
@@ -239,15 +243,25 @@ private:
     if (!lexer_.accept("(")) return result;
     while (!lexer_.accept(")")) {
       if (!result.empty()) lexer_.expect(",");
+      if (result.size() == kMostParameters) lexer_.fail("a function has too many parameters");
       result.push_back(declarator(attributes(lexer_.take())));
     }
     return result;
+  }
+
+  void check_parameter_bytes(const Function& kernel) const {
+    std::uint64_t bytes = 0;
+    for (const auto& parameter : kernel.parameters)
+      bytes = round_up(bytes, parameter.alignment) + parameter.bytes;
+    if (bytes > kMostParameters)
+      lexer_.fail(fmt::format("a kernel's parameters take more than {} bytes", kMostParameters));
   }
 
   Function function(bool is_kernel) {
     Function result{.is_kernel = is_kernel, .results = parameter_list()};
     result.name = lexer_.take();
     result.parameters = parameter_list();
+    if (is_kernel) check_parameter_bytes(result);
     while (true) {
       const auto word = lexer_.take();
       if (word == ";") return result;
@@ -302,6 +316,7 @@ private:
       word = lexer_.take();
     }
     for (std::size_t dot = word.rfind('.'); dot != std::string_view::npos; dot = word.rfind('.')) {
+      if (result.modifiers.size() == kMostModifiers) lexer_.fail("an instruction has too many modifiers");
       result.modifiers.emplace(result.modifiers.begin(), word.substr(dot + 1));
       word = word.substr(0, dot);
     }
@@ -316,12 +331,15 @@ private:
   void body(Function& function) {
     line_ = 0;
     function.scopes.emplace_back();
-    for (std::uint32_t scope = 0;;) {
+    for (std::uint32_t scope = 0, depth = 0;;) {
       const auto word = lexer_.take();
       if (word == "}" && scope == 0) return;
       if (word == "}") {
         scope = function.scopes[scope].parent;
+        --depth;
       } else if (word == "{") {
+        if (++depth > kDeepestScope)
+          lexer_.fail(fmt::format("braces are nested more than {} deep", kDeepestScope));
         function.scopes.push_back({.parent = scope});
         scope = static_cast<std::uint32_t>(function.scopes.size() - 1);
       } else if (word == ".loc") {
@@ -341,6 +359,7 @@ private:
 
   Lexer lexer_;
   std::uint64_t source_file_ = 1;
+  std::size_t linked_variables_ = 0;
   std::uint32_t line_ = 0;
   bool forbids_unrolling_ = false;
   std::map<Location, std::uint32_t> user_lines_;

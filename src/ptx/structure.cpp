@@ -1,13 +1,13 @@
 #include <algorithm>
-#include <set>
+#include <span>
+#include <utility>
 
 #include "ptx/flow_graph.hpp"
+#include "ptx/limits.hpp"
 #include "ptx/passes.hpp"
 
 namespace outspan::ptx {
 namespace {
-
-using BlockSet = std::set<BlockId>;
 
 void redirect(Draft& draft, BlockId from, BlockId old_target, BlockId new_target) {
   std::ranges::replace(draft.program.blocks[from].successors, old_target, new_target);
@@ -17,24 +17,6 @@ BlockId block_leading_to(Draft& draft, BlockId target) {
   const auto block = draft.add_block();
   draft.program.blocks[block].successors = {target};
   return block;
-}
-
-/// The blocks of `within` that lie on a cycle through `start`.
-BlockSet cycle_through(const Program& program, const FlowGraph& graph, BlockId start,
-                       const BlockSet& within) {
-  const auto reach = [start](const BlockSet& allowed, const auto& neighbours) {
-    BlockSet reached;
-    for (std::vector pending{start}; !pending.empty();) {
-      const auto block = pending.back();
-      pending.pop_back();
-      for (const auto next : neighbours(block)) {
-        if (allowed.contains(next) && reached.insert(next).second) pending.push_back(next);
-      }
-    }
-    return reached;
-  };
-  return reach(reach(within, [&](BlockId block) { return program.blocks[block].successors; }),
-               [&](BlockId block) { return graph.predecessors[block]; });
 }
 
 /// Sends every edge into `entries` through one new header, which a register tells where to go on.
@@ -63,37 +45,62 @@ void join_entries(Draft& draft, const FlowGraph& graph, const std::vector<BlockI
   }
 }
 
-/// Gives one cycle of `within` that has several entries a single one. False if there is no such cycle.
-bool mend_one_cycle(Draft& draft, const FlowGraph& graph, BlockSet within) {
-  while (!within.empty()) {
-    const auto start = *within.begin();
-    auto cycle = cycle_through(draft.program, graph, start, within);
-    within.erase(start);
-    std::vector<BlockId> entries;
-    for (const auto block : cycle) {
-      within.erase(block);
-      if (std::ranges::any_of(graph.predecessors[block],
-                              [&](BlockId from) { return !cycle.contains(from); })) {
-        entries.push_back(block);
+/// Gives each cycle with several entries a single one, but leaves the cycles inside it for the next round.
+class CycleMender {
+public:
+  CycleMender(Draft& draft, const FlowGraph& graph)
+      : draft_(draft), graph_(graph), set_of_(graph.rank.size()) {}
+
+  /// `blocks` are in reverse post-order, and form one set.
+  void mend(std::span<const BlockId> blocks, std::size_t depth = 0) {
+    if (depth > kDeepestLoop) refuse_deep_loops();
+    const auto within = set_of_[blocks.front()];
+    for (const auto start : blocks) {
+      if (set_of_[start] != within) continue;
+      const auto cycle = take_cycle(start);
+      std::vector<BlockId> entries;
+      std::ranges::copy_if(cycle, std::back_inserter(entries), [&](BlockId block) {
+        return std::ranges::any_of(graph_.predecessors[block],
+                                   [&](BlockId from) { return set_of_[from] != set_of_[block]; });
+      });
+      if (entries.size() > 1) {
+        join_entries(draft_, graph_, entries);
+      } else if (cycle.size() > 1) {
+        set_of_[start] = ++sets_;
+        mend(std::span(cycle).subspan(1), depth + 1);
       }
     }
-    if (entries.size() > 1) {
-      join_entries(draft, graph, entries);
-      return true;
-    }
-    if (entries.empty()) continue;
-    cycle.erase(entries[0]);
-    if (mend_one_cycle(draft, graph, std::move(cycle))) return true;
   }
-  return false;
-}
+
+private:
+  /// As in Kosaraju's algorithm, what reaches the earliest block of a set lies on a cycle with it.
+  std::vector<BlockId> take_cycle(BlockId start) {
+    const auto within = std::exchange(set_of_[start], ++sets_);
+    std::vector cycle{start};
+    for (std::size_t i = 0; i < cycle.size(); ++i) {
+      for (const auto from : graph_.predecessors[cycle[i]]) {
+        if (set_of_[from] != within) continue;
+        set_of_[from] = sets_;
+        cycle.push_back(from);
+      }
+    }
+    std::ranges::sort(cycle, {}, [&](BlockId block) { return graph_.rank[block]; });
+    return cycle;
+  }
+
+  Draft& draft_;
+  const FlowGraph& graph_;
+  IdVector<BlockId, std::size_t> set_of_;
+  std::size_t sets_ = 0;
+};
 
 void make_reducible(Draft& draft) {
-  while (true) {
+  for (std::size_t round = 0; round <= kDeepestLoop; ++round) {
     const FlowGraph graph(draft.program);
     if (graph.is_reducible(draft.program)) return;
-    if (!mend_one_cycle(draft, graph, {graph.order.begin(), graph.order.end()})) return;
+    CycleMender(draft, graph).mend(graph.order);
   }
+  refuse_deep_loops();
 }
 
 /// Removes blocks that only jump, so that a loop's test is in its latch and not just before it.

@@ -28,11 +28,14 @@ def pytest_ignore_collect(collection_path: Path, config):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_settings(tmp_path_factory):
-    """No test sees the user's options or token, and every pool is poisoned."""
+    """No test sees the user's options, token or cache, and every pool is poisoned."""
     with pytest.MonkeyPatch.context() as patch:
         for name in ["WORKERS", "DEVICE_MEMORY", "HOST_MEMORY", "POLICY", "POLYGLOT_OPTIONS", "TOKEN_FILE"]:
             patch.delenv(f"OUTSPAN_{name}", raising=False)
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv(
+            "OUTSPAN_CACHE_DIR", os.getenv("TEST_KERNEL_CACHE", str(tmp_path_factory.mktemp("kernels")))
+        )
         patch.setenv("OUTSPAN_POISON", "1")
         patch.setenv("OUTSPAN_DEVICE", os.environ.get("OUTSPAN_DEVICE", "cpu"))
         yield

@@ -40,7 +40,7 @@ TEST(Npy, DamagedHeaderIsRefusedOrStaysInsideTheFile) {
     bad[random() % 100] = kDamage[random() % kDamage.size()];
     try {
       const auto layout = layout_of(bad);
-      EXPECT_LE(layout.offset + bytes_of(layout.dtype, layout.shape), bad.size());
+      EXPECT_LE(layout.offset + bytes_of(layout.type.dtype, layout.shape), bad.size());
     } catch (const ArgumentError&) {
       ++refused;
     }

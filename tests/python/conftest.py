@@ -8,13 +8,18 @@ import outspan
 
 collect_ignore = [] if ON_GPU else ["gpu", "stand_in"]
 
+KEPT_SETTINGS = {"OUTSPAN_NVRTC", "OUTSPAN_CPU"}
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_settings(tmp_path_factory):
-    """No test sees the user's options or token, and every pool is poisoned."""
+    """No test sees the user's options, token or cache, and every pool is poisoned."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("OUTSPAN_") and name != "OUTSPAN_NVRTC"]:
+        for name in {name for name in os.environ if name.startswith("OUTSPAN_")} - KEPT_SETTINGS:
             patch.delenv(name)
+        patch.setenv(
+            "OUTSPAN_CACHE_DIR", os.getenv("TEST_KERNEL_CACHE", str(tmp_path_factory.mktemp("kernels")))
+        )
         patch.setenv("OUTSPAN_DEVICE", DEVICE)
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         patch.setenv("OUTSPAN_POISON", "1")

@@ -170,8 +170,6 @@ def test_closed_context():
         (lambda path: path.write_bytes(b"\x93NUMPY\x01\x00\x02\x00{}"), "damaged"),
         (lambda path: path.write_bytes(pickle.dumps([1])), "pickle"),
         (lambda path: np.save(path, np.array([{}])), "cannot hold"),
-        (lambda path: np.save(path, np.zeros((2, 3), order="F")), "Fortran"),
-        (lambda path: np.save(path, np.zeros(2, ">f4")), "big-endian"),
     ],
 )
 def test_bad_files(cu, tmp_path, write, message):

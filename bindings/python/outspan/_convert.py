@@ -79,7 +79,12 @@ def descr(dtype: DTypeLike) -> str:
         raise ArgumentError(f"{dtype!r} is not a dtype. Give one such as numpy.float32.") from None
     if known.subdtype is not None:
         raise ArgumentError(f"The dtype {known} has a shape. Add that to the array's shape instead.")
-    return str(npy.dtype_to_descr(known))
+    try:
+        return str(npy.dtype_to_descr(known))
+    except ValueError:
+        raise ArgumentError(
+            f"The fields of {known} overlap or are out of order. Use numpy.lib.recfunctions.repack_fields."
+        ) from None
 
 
 @functools.lru_cache(maxsize=256)
@@ -100,7 +105,10 @@ def elements(values: object, dtype: DTypeLike | None) -> NDArray[Any]:
         raise ArgumentError(
             f"The values do not make an array: {error}. Check their types and range."
         ) from None
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+    # `isnative` overlooks the fields that are arrays themselves.
+    if array.dtype.isnative and array.dtype.names is None:
+        return array
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def raw(array: NDArray[Any]) -> NDArray[np.uint8]:

@@ -74,8 +74,11 @@ Ir Builder::numbers(unsigned bits, unsigned lanes,
   return LLVMConstVector(elements.data(), lanes);
 }
 
-Ir Builder::address_of(const void* object) const {
-  return LLVMConstIntToPtr(number(reinterpret_cast<std::uintptr_t>(object), 64), pointer_type());
+Ir Builder::address_of(const void* object) {
+  const auto index = static_cast<std::size_t>(std::ranges::find(imports_, object) - imports_.begin());
+  if (index < imports_.size()) return LLVMGetNamedGlobal(module_, import_name(index).c_str());
+  imports_.push_back(object);
+  return LLVMAddGlobal(module_, LLVMArrayType(integer_type(8), 0), import_name(index).c_str());
 }
 
 Ir Builder::both(Ir a, Ir b) {

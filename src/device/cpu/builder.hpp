@@ -39,7 +39,11 @@ public:
   }
   static Ir real_like(Ir model, double value);
   Ir numbers(unsigned bits, unsigned lanes, const std::function<std::uint64_t(unsigned)>& of_lane) const;
-  Ir address_of(const void* object) const;
+  /// A symbol that stands for it until the code is linked. Only code that names nothing but the kernel's
+  /// Program, and functions and static data of this plug-in, is kept on disk.
+  Ir address_of(const void* object);
+  const std::vector<const void*>& imports() const { return imports_; }
+  static std::string import_name(std::size_t index) { return "import." + std::to_string(index); }
 
   // Arithmetic.
   Ir apply(LLVMOpcode opcode, Ir a, Ir b) { return LLVMBuildBinOp(builder_, opcode, a, b, ""); }
@@ -103,6 +107,7 @@ private:
   LLVMContextRef context_;
   LLVMBuilderRef builder_;
   Ir function_ = nullptr;
+  std::vector<const void*> imports_;
 };
 
 }  // namespace outspan::cpu

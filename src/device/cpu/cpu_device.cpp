@@ -19,7 +19,7 @@ constexpr std::uint64_t kCopyChunk = 1 << 20;
 class CpuDevice final : public Device {
 public:
   CpuDevice(unsigned threads, std::uint64_t pool_bytes)
-      : info_{fmt::format("CPU ({}, {} thread{})", processor_name(), threads, threads == 1 ? "" : "s"),
+      : info_{fmt::format("CPU ({}, {} thread{})", processor().name, threads, threads == 1 ? "" : "s"),
               pool_bytes, pool_bytes, pool_bytes != kUnlimited},
         pool_(info_.is_capped ? Pages::anonymous(pool_bytes) : Pages()),
         threads_(threads) {

@@ -1,7 +1,7 @@
 #pragma once
 #include <memory>
-#include <string>
 
+#include "device/cpu/processor.hpp"
 #include "device/cpu/runtime.hpp"
 #include "device/cpu/scheduler.hpp"
 
@@ -9,10 +9,11 @@ struct LLVMOrcOpaqueLLJIT;
 
 namespace outspan::cpu {
 
-/// A kernel as machine code for this processor. `program` must outlive it.
+/// A kernel as machine code for `processor()`, from the disk cache if it is there.
+/// `program` must follow from `image` alone, and outlive this.
 class MachineCode {
 public:
-  MachineCode(const ptx::Program& program, const Specialisation& specialisation);
+  MachineCode(const ptx::Image& image, const ptx::Program& program, const Specialisation& specialisation);
 
   KernelFunction* function() const { return function_; }
   const Schedule& schedule() const { return schedule_; }
@@ -22,8 +23,5 @@ private:
   KernelFunction* function_ = nullptr;
   Schedule schedule_;
 };
-
-/// LLVM's name for this processor, such as "znver3".
-std::string processor_name();
 
 }  // namespace outspan::cpu

@@ -45,7 +45,7 @@ Kernel::Kernel(ptx::Image image) : image_(std::move(image)), program_(ptx::with_
 const MachineCode& Kernel::code_for(const Launch& launch) {
   const std::scoped_lock lock(mutex_);
   const auto specialisation = Specialisation::of(launch);
-  return code_.try_emplace(specialisation, program_, specialisation).first->second;
+  return code_.try_emplace(specialisation, image_, program_, specialisation).first->second;
 }
 
 PieceRun::PieceRun(std::shared_ptr<Kernel> kernel, device::Run run, unsigned threads)

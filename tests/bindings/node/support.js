@@ -9,11 +9,12 @@ const { join } = require('node:path');
 const scratch = mkdtempSync(join(tmpdir(), 'outspan-node-'));
 process.on('exit', () => rmSync(scratch, { recursive: true }));
 
-// No test sees the user's options or token, and every pool is poisoned.
+// No test sees the user's options, token or cache, and every pool is poisoned.
 for (const name of ['WORKERS', 'DEVICE_MEMORY', 'HOST_MEMORY', 'POLICY', 'POLYGLOT_OPTIONS', 'TOKEN_FILE']) {
   delete process.env[`OUTSPAN_${name}`];
 }
 process.env.XDG_CONFIG_HOME = scratch;
+process.env.OUTSPAN_CACHE_DIR = process.env.TEST_KERNEL_CACHE ?? join(scratch, 'kernels');
 process.env.OUTSPAN_POISON = '1';
 process.env.OUTSPAN_DEVICE ??= 'cpu';
 

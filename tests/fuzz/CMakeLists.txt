@@ -1,0 +1,10 @@
+foreach(reader npy ptx)
+  if(OUTSPAN_FUZZ)
+    add_executable(fuzz_${reader} ${reader}_fuzzer.cpp)
+    target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${reader} OBJECT EXCLUDE_FROM_ALL ${reader}_fuzzer.cpp)  # To be linted.
+  endif()
+endforeach()
+target_link_libraries(fuzz_npy PRIVATE outspan_files)
+target_link_libraries(fuzz_ptx PRIVATE outspan_ptx)
