@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "ptx/traps.hpp"
+
 namespace outspan::device {
 namespace {
 
@@ -15,6 +17,30 @@ std::string assertion_text(const ptx::Program& program, std::uint64_t address) {
   if (offset >= program.constants.size()) return "";
   const auto begin = program.constants.begin() + static_cast<std::ptrdiff_t>(offset);
   return {begin, std::find(begin, program.constants.end(), 0)};
+}
+
+/// What happened, and the cure.
+std::pair<std::string, std::string> explain_trap(std::uint64_t code) {
+  using ptx::TrapReason;
+  const auto bytes = code >> ptx::kTrapReasonBits;
+  switch (static_cast<TrapReason>(code - (bytes << ptx::kTrapReasonBits))) {
+    case TrapReason::StackOverflow:
+      return {
+          fmt::format("overflowed a thread's stack of {} bytes", bytes),
+          fmt::format("Check that the recursion ends, or ask for more in the source: __device__ int {} = {};",
+                      ptx::kStackBytesVariable, 4 * bytes)};
+    case TrapReason::BadFunctionPointer:
+      return {"called a pointer to no function of the right type",
+              "Check that the pointer is set, or the object constructed, by a kernel of the same source."};
+    case TrapReason::Heap:
+      return {"called malloc, free, new or delete",
+              "Kernels have no heap in Outspan: use a local array, or pass an array as an argument."};
+    case TrapReason::MissingFunction:
+      return {"called a function that has no body",
+              "Define it in the source, or override it if it is pure virtual."};
+    case TrapReason::Instruction: break;
+  }
+  return {"ran into a trap", "Check the kernel's inputs."};
 }
 
 /// An index that wraps at 2^31 or 2^32 lands gigabytes away from its array.
@@ -43,7 +69,10 @@ Failure describe(const Fault& fault, const ptx::Image& image, const ptx::Program
     return Failure{kind, fmt::format("'{}' {}, at line {}, in block ({}, {}, {}). {}", image.name, event,
                                      operation.line, fault.block[0], fault.block[1], fault.block[2], cure)};
   };
-  if (operation.op == Op::Trap) return failure("ran into a trap", "Check the kernel's inputs.");
+  if (operation.op == Op::Trap) {
+    const auto [event, cure] = explain_trap(operation.immediate);
+    return failure(event, cure);
+  }
   if (operation.op == Op::AssertFailed) {
     return failure(fmt::format("failed the assertion `{}`", assertion_text(program, fault.address)),
                    "Check the kernel's inputs.");

@@ -11,6 +11,10 @@ struct Register {
   auto operator<=>(const Register&) const = default;
 };
 
+/// Fills a register whose value no thread reads. Unlike zero, it says nothing about what else the register
+/// holds.
+inline constexpr std::uint64_t kUnset = 0x5a5a'5a5a'5a5a'5a5a;
+
 /// A program under construction, whose blocks still talk through registers.
 struct Draft {
   Program program;

@@ -54,33 +54,6 @@ std::vector<Operand> elements(const Operand& operand) {
   return operand.kind == Operand::Kind::List ? operand.items : std::vector{operand};
 }
 
-/// The bytes may have been stored in pieces of other sizes.
-Term load_call_parameter(Lowering& l, const CallParameter& parameter, std::uint64_t offset, unsigned bytes) {
-  if (const auto exact = parameter.find({offset, bytes}); exact != parameter.end())
-    return l.get(exact->second);
-  auto value = l.constant(0, 64);
-  for (const auto& [place, source] : parameter) {
-    const auto [begin, size] = place;
-    if (begin + size <= offset || offset + bytes <= begin) continue;
-    const auto part = l.get(source).resized(64);
-    value = value | (begin >= offset ? part << (8 * (begin - offset)) : part >> (8 * (offset - begin)));
-  }
-  return value.resized(bytes * 8);
-}
-
-/// Keeps the pieces disjoint: on different paths, one place may be stored in different sizes.
-void store_call_parameter(Lowering& l, CallParameter& parameter, std::uint64_t offset, Term value) {
-  const std::pair place{offset, value.bits() / 8};
-  for (const auto& [other, source] : parameter) {
-    if (other != place && other.first < offset + place.second && offset < other.first + other.second) {
-      l.unsupported("a parameter stored in overlapping pieces");
-    }
-  }
-  const auto [entry, is_new] = parameter.try_emplace(place);
-  if (is_new) entry->second = l.add_register(value.bits());
-  l.set(entry->second, value);
-}
-
 void load(Lowering& l) {
   const auto& from = l.operand(1);
   const auto targets = elements(l.operand(0));

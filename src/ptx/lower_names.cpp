@@ -4,13 +4,15 @@
 #include <algorithm>
 #include <set>
 
+#include "ptx/calls.hpp"
+#include "ptx/function_addresses.hpp"
 #include "ptx/lowering.hpp"
 #include "ptx/variables.hpp"
 
 namespace outspan::ptx {
 namespace {
 
-constexpr std::uint64_t kMostShared = 48 << 10, kMostLocal = 512 << 10, kMostConstant = 256 << 20;
+constexpr std::uint64_t kMostShared = 48 << 10, kMostConstant = 256 << 20;
 
 /// Places a variable after the `used` bytes, and returns its offset.
 std::uint64_t reserve(std::uint32_t& used, const Variable& variable, std::uint64_t limit,
@@ -49,18 +51,7 @@ bool is_device_register(std::string_view name) {
 }
 
 const Variable* Lowering::find_variable(const std::string& name) const {
-  const auto& function = *frame_->function;
-  const auto family = name.substr(0, name.find_last_not_of("0123456789") + 1) + "<>";
-  for (auto scope = instruction_->scope;; scope = function.scopes[scope].parent) {
-    const auto& variables = function.scopes[scope].variables;
-    if (const auto found = variables.find(name); found != variables.end()) return &found->second;
-    if (const auto found = variables.find(family); found != variables.end()) return &found->second;
-    if (scope == 0) break;
-  }
-  for (const auto* list : {&function.parameters, &function.results}) {
-    if (const auto found = std::ranges::find(*list, name, &Variable::name); found != list->end())
-      return &*found;
-  }
+  if (const auto* own = declaration(*frame_->function, instruction_->scope, name)) return own;
   const auto found = module_.variables.find(name);
   return found == module_.variables.end() ? nullptr : &found->second;
 }
@@ -129,12 +120,15 @@ Term Lowering::variable_address(const Variable& variable) {
     dynamic_shared_addresses_.push_back(placeholder.id);
     return shared_address(placeholder);
   }
-  if (variable.space == "shared" || variable.space == "local") {
+  if (const auto stacked = frame_->stack_addresses.find(&variable); stacked != frame_->stack_addresses.end())
+    return get(stacked->second).resized(64);
+  if (variable.space == "shared" || is_local(variable)) {
+    // All copies of a function can share its local variables, as only one of them runs at a time.
     const bool is_shared = variable.space == "shared";
-    const auto [entry, is_new] = (is_shared ? offsets_ : frame_->local_offsets).try_emplace(&variable);
+    const auto [entry, is_new] = offsets_.try_emplace(&variable);
     if (is_new) {
       entry->second = is_shared ? reserve(program.shared_bytes, variable, kMostShared, *this)
-                                : reserve(program.local_bytes, variable, kMostLocal, *this);
+                                : reserve(program.local_bytes, variable, kMostLocalBytes, *this);
     }
     const auto offset = constant(entry->second, 64);
     return is_shared ? shared_address(offset) : offset;
@@ -144,7 +138,7 @@ Term Lowering::variable_address(const Variable& variable) {
     return emit(Op::SpaceBase, 64, {}, raw(Space::Constant)) + place_constant(variable);
   }
   const auto offset = kernel_parameter_offset(variable.name);
-  if (!offset) unsupported("the address of a function's parameter");
+  if (!offset) unsupported("the address of a call's parameter");
   return emit(Op::SpaceBase, 64, {}, raw(Space::Parameter)) + *offset;
 }
 
@@ -207,7 +201,13 @@ Term Lowering::address(const Operand& operand, Space space) {
 
 std::string_view Lowering::space_of(const Operand& operand) {
   const Variable* variable = operand.name.empty() ? nullptr : find_variable(operand.name);
+  if (variable != nullptr && is_local(*variable)) return "local";
   return variable == nullptr || variable->space == "reg" ? std::string_view{} : variable->space;
+}
+
+bool Lowering::is_local(const Variable& variable) {
+  return variable.space == "local" ||
+         (variable.space == "param" && calls_->parameter_uses(*frame_->function).is_addressed(variable));
 }
 
 std::optional<std::uint32_t> Lowering::kernel_parameter_offset(const std::string& name) const {
@@ -219,9 +219,15 @@ std::optional<std::uint32_t> Lowering::kernel_parameter_offset(const std::string
 CallParameter* Lowering::call_parameter(const std::string& name) {
   const Variable* variable = find_variable(name);
   if (variable == nullptr || variable->space != "param" || kernel_parameter_offset(name)) return nullptr;
-  auto& parameter = frame_->parameters[variable];
-  if (!parameter) parameter = std::make_shared<CallParameter>();
-  return parameter.get();
+  return pieces_of(*frame_, *variable).get();
+}
+
+const std::shared_ptr<CallParameter>& Lowering::pieces_of(Frame& frame, const Variable& variable) {
+  auto& pieces = frame.parameters[&variable];
+  if (!pieces)
+    pieces =
+        std::make_shared<CallParameter>(calls_->parameter_uses(*frame.function).pieces(variable, draft_));
+  return pieces;
 }
 
 }  // namespace outspan::ptx

@@ -1,4 +1,4 @@
-// Control flow and calls.
+// Control flow.
 #include "ptx/lowering.hpp"
 
 #include <fmt/format.h>
@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "ptx/calls.hpp"
 #include "ptx/missing_features.hpp"
 #include "ptx/passes.hpp"
 #include "ptx/variables.hpp"
@@ -13,7 +14,6 @@
 namespace outspan::ptx {
 namespace {
 
-constexpr int kDeepestCall = 64;
 constexpr ScalarType kPredicate{'p', 1};
 
 Lowering::Handler find_handler(const Instruction& instruction) {
@@ -77,7 +77,11 @@ Lowering::Lowering(const Module& module, const Function& kernel, bool adds_nativ
   }
   program.bank_parameters = bank_parameters(module);
   Frame frame{.function = &kernel};
+  Calls calls(*this, kernel);
+  calls_ = &calls;
   lower_function(frame);
+  calls_ = nullptr;
+  calls.finish();
   place_dynamic_shared();
 }
 
@@ -144,10 +148,19 @@ void Lowering::branch(Term condition, BlockId target) {
   block_ = otherwise;
 }
 
-BlockId Lowering::label(const std::string& name) {
+/// The trap leads on, so that it is no way out of the loops around it.
+void Lowering::trap_if(Term condition, TrapReason reason) {
+  const auto after = draft_.add_block();
+  branch(~condition, after);
+  emit(Op::Trap, 0, {}, raw(reason));
+  jump(after);
+  block_ = after;
+}
+
+std::size_t Lowering::label_index(const std::string& name) const {
   for (auto scope = instruction_->scope;; scope = frame_->function->scopes[scope].parent) {
     const auto& labels = frame_->function->scopes[scope].labels;
-    if (const auto found = labels.find(name); found != labels.end()) return frame_->blocks.at(found->second);
+    if (const auto found = labels.find(name); found != labels.end()) return found->second;
     if (scope == 0) unsupported("the unknown label " + name);
   }
 }
@@ -197,8 +210,8 @@ void Lowering::lower_instruction() {
     lower_indexed_branch();
   } else if (opcode == "ret" || opcode == "exit") {
     jump(opcode == "ret" ? frame_->after : kNoBlock);
-  } else if (opcode == "call") {
-    lower_call();
+  } else if (calls_->lower_instruction()) {
+    return;
   } else if (const auto handler = find_handler(*instruction_)) {
     adds_natives_ ? lower_with_native(handler) : handler(*this);
   } else {
@@ -217,45 +230,6 @@ void Lowering::lower_indexed_branch() {
     return;
   }
   unsupported();
-}
-
-void Lowering::lower_call() {
-  const bool has_results = operand(0).kind == Operand::Kind::List;
-  const std::size_t callee_at = has_results ? 1 : 0;
-  const auto& name = operand(callee_at).name;
-  const auto passed = [&](bool present, std::size_t index) {
-    std::vector<std::shared_ptr<CallParameter>> result;
-    if (!present) return result;
-    for (const auto& item : operand(index).items) {
-      if (call_parameter(item.name) == nullptr) unsupported("a call that passes registers");
-      result.push_back(frame_->parameters.at(find_variable(item.name)));
-    }
-    return result;
-  };
-  const auto results = passed(has_results, 0);
-  const auto arguments = passed(instruction_->operands.size() > callee_at + 1, callee_at + 1);
-
-  if (name == "__assertfail" && !arguments.empty() && !arguments[0]->empty()) {
-    emit(Op::AssertFailed, 0, {get(arguments[0]->begin()->second)});
-    return;
-  }
-  if (name == "vprintf") return lower_print(*this, arguments, results);
-  const auto found = module_.functions.find(name);
-  if (found == module_.functions.end()) unsupported("a function pointer or virtual call");
-  const Function& callee = found->second;
-  if (callee.scopes.empty()) unsupported(fmt::format("the function '{}'", name));
-  if (arguments.size() != callee.parameters.size() || results.size() > callee.results.size()) unsupported();
-  int depth = 0;
-  for (const Frame* frame = frame_; frame != nullptr; frame = frame->caller) {
-    if (frame->function == &callee) unsupported("recursion");
-    if (++depth > kDeepestCall) unsupported(fmt::format("calls nested more than {} deep", kDeepestCall));
-  }
-
-  Frame frame{.function = &callee, .caller = frame_, .after = draft_.add_block(), .call_line = line()};
-  for (std::size_t i = 0; i < arguments.size(); ++i) frame.parameters[&callee.parameters[i]] = arguments[i];
-  for (std::size_t i = 0; i < results.size(); ++i) frame.parameters[&callee.results[i]] = results[i];
-  lower_function(frame);
-  block_ = frame.after;
 }
 
 Draft lower(const Module& module, const std::string& entry, bool adds_natives) {

@@ -3,11 +3,16 @@
 #include <memory>
 #include <unordered_map>
 
+#include "ptx/call_parameters.hpp"
 #include "ptx/draft.hpp"
+#include "ptx/traps.hpp"
 
 namespace outspan::ptx {
 
+class Calls;
 class Lowering;
+
+inline constexpr std::uint64_t kMostLocalBytes = 512 << 10;
 
 /// A value under construction. The operators append integer operations to the current block.
 struct Term {
@@ -35,9 +40,6 @@ struct Term {
   Term equals(auto other) const { return apply(Op::Equal, other); }
   Term below(auto other) const { return apply(Op::LessU, other); }
 };
-
-/// A `.param` variable of a call, held in one register for each stored (offset, bytes).
-using CallParameter = std::map<std::pair<std::uint64_t, unsigned>, Register>;
 
 /// Turns one kernel into a Draft. It resolves names and follows control flow; the meaning of each
 /// instruction is a function in the table that the `add_*_instructions` fill.
@@ -78,6 +80,7 @@ public:
   Register add_register(unsigned bits) { return draft_.add_register(bits); }
   const Program& program() const { return draft_.program; }
   Register carry() const { return carry_; }
+  void trap_if(Term condition, TrapReason reason);
 
   // Memory.
   /// The address in an operand: 32 bits for shared and local memory, and otherwise 64.
@@ -88,17 +91,20 @@ public:
   CallParameter* call_parameter(const std::string& name);
   /// A word of shared memory that is Outspan's own.
   Term shared_scratch();
+  /// A load or a store of local memory that no instruction asks for. `value` is widened to the site's bytes.
+  Term move_local(const Site& site, Term address, std::optional<Term> value = std::nullopt);
 
 private:
-  /// One inlined copy of a function.
+  friend class Calls;
+
+  /// One copy of a function.
   struct Frame {
     const Function* function = nullptr;
-    Frame* caller = nullptr;
     BlockId after = kNoBlock;
     std::uint32_t call_line = 0;
     std::map<std::size_t, BlockId> blocks;  // by first instruction
     std::map<std::pair<const Variable*, std::string>, Register> registers;
-    std::map<const Variable*, std::uint64_t> local_offsets;
+    std::map<const Variable*, Register> stack_addresses;  // of a recursive function's local variables
     std::map<const Variable*, std::shared_ptr<CallParameter>> parameters;
   };
 
@@ -108,16 +114,18 @@ private:
   void lower_with_native(Handler handler);
   std::string transcribe(const Operand& operand, std::vector<Register>* targets, std::size_t first_field,
                          std::vector<ValueId>& sources);
-  void lower_call();
   void lower_indexed_branch();
   void jump(BlockId target);
   /// Goes to `target` where `condition` holds, and continues in a new block elsewhere.
   void branch(Term condition, BlockId target);
-  BlockId label(const std::string& name);
+  BlockId label(const std::string& name) { return frame_->blocks.at(label_index(name)); }
+  std::size_t label_index(const std::string& name) const;
   std::uint32_t line() const;
 
   const Variable* find_variable(const std::string& name) const;
   Register register_for(const Variable& variable, const std::string& name);
+  const std::shared_ptr<CallParameter>& pieces_of(Frame& frame, const Variable& variable);
+  bool is_local(const Variable& variable);
   Term named_value(const std::string& name);
   Term special_register(const std::string& name);
   Term variable_address(const Variable& variable);
@@ -129,12 +137,13 @@ private:
   const Function& kernel_;
   bool adds_natives_;
   Draft draft_;
+  Calls* calls_ = nullptr;
   Frame* frame_ = nullptr;
   const Instruction* instruction_ = nullptr;
   BlockId block_ = kNoBlock;
   BlockId two_over_pi_block_ = kNoBlock;
   Register carry_;
-  std::map<const Variable*, std::uint64_t> offsets_;  // of shared and constant variables
+  std::map<const Variable*, std::uint64_t> offsets_;  // of shared, local and constant variables
   std::map<const Function*, std::map<std::string_view, int>> mentions_;
   std::vector<ValueId> dynamic_shared_addresses_;
   std::uint64_t dynamic_shared_alignment_ = 1;
@@ -148,10 +157,6 @@ void add_packed_instructions(Lowering::Table& table);
 void add_conversion_instructions(Lowering::Table& table);
 /// For instructions whose type is floating point.
 void add_float_instructions(Lowering::Table& table);
-
-/// A call of `vprintf`, which is what printf becomes. There may be no result.
-void lower_print(Lowering& lowering, const std::vector<std::shared_ptr<CallParameter>>& arguments,
-                 const std::vector<std::shared_ptr<CallParameter>>& results);
 
 /// Finishes `setp` and `set`, given the comparison's outcome for each packed element.
 void write_comparison(Lowering& lowering, const std::vector<Term>& outcomes);

@@ -89,6 +89,7 @@ struct Function {
   std::string name;
   bool is_kernel = false;
   std::vector<Variable> parameters, results;
+  bool is_address_taken = false;   ///< Anywhere in the module, where its address has become a number.
   std::uint64_t most_threads = 0;  ///< From __launch_bounds__; 0 when there is none.
   std::string tuning;              ///< Its directives for the assembler, as written.
   std::vector<Scope> scopes;       ///< The first is the body. Empty for a mere declaration.

@@ -150,6 +150,29 @@ void Lowering::lower_with_native(Handler handler) {
   }
 }
 
+Term Lowering::move_local(const Site& site, Term address, std::optional<Term> value) {
+  const unsigned bits = site.bytes * 8;
+  const auto add_native = [&](Op op, NativeInstruction instruction, std::initializer_list<Term> operands) {
+    const bool has_result = !instruction.result_bits.empty();
+    draft_.program.natives.push_back(std::move(instruction));
+    const auto native = emit(op, 0, operands, draft_.program.natives.size() - 1);
+    return has_result ? emit(Op::Result, bits, {native}) : native;
+  };
+  if (!value) {
+    const auto load = access(site, {address});
+    if (!adds_natives_) return load;
+    return add_native(Op::NativeEffect, {fmt::format("ld.local.b{}", bits), "{0}, [{1}]", {bits}},
+                      {address, load});
+  }
+  const auto wide = adds_natives_ && value->bits() == 1
+                        ? add_native(Op::Native, {"selp.b32", "{0}, 1, 0, {1}", {bits}}, {*value})
+                        : value->resized(bits);
+  const auto store = access(site, {address, wide});
+  if (!adds_natives_) return store;
+  return add_native(Op::NativeEffect, {fmt::format("st.local.b{}", bits), "[{1}], {0}"},
+                    {wide, address, store});
+}
+
 Program build_native_program(const Module& module, const std::string& entry, const Program& model) {
   Draft draft = lower(module, entry, true);
   structure(draft);

@@ -34,6 +34,10 @@ public:
       for (const auto id : program.values.ids()) {
         const auto origin = either(origins_[id], derive(program[id]));
         changed |= std::exchange(origins_[id], origin) != origin;
+        if (const auto saved = saved_register(program[id]); saved && program[id].op == Op::Store) {
+          const auto kept = either(saved_[*saved], incoming(program[id].operands[1]));
+          changed |= std::exchange(saved_[*saved], kept) != kept;
+        }
       }
     }
   }
@@ -50,8 +54,19 @@ private:
     return kNumber;
   }
 
+  std::optional<std::uint32_t> saved_register(const Value& value) const {
+    return accesses_memory(value.op) ? program_.sites[value.site()].saved_register : std::nullopt;
+  }
+
+  Origin incoming(ValueId id) const { return program_.constant(id) == kUnset ? Origin{} : origins_[id]; }
+
   Origin derive(const Value& value) const {
     if (value.bits != 64) return kNumber;
+    // A register comes back from the stack pointing where it did.
+    if (const auto saved = saved_register(value))
+      return saved_.contains(*saved) ? saved_.at(*saved) : Origin{};
+    const auto is_undecided = [&](ValueId id) { return origins_[id].kind == Origin::Kind::Undecided; };
+    if (is_pure(value.op) && std::ranges::any_of(value.operands, is_undecided)) return {};
     const auto operand = [&](std::size_t index) { return origins_[value.operands[index]]; };
     switch (value.op) {
       case Op::Parameter: return of_parameter(value);
@@ -59,7 +74,7 @@ private:
       case Op::Select: return either(operand(1), operand(2));
       case Op::Phi: {
         Origin origin;
-        for (const auto id : value.operands) origin = either(origin, origins_[id]);
+        for (const auto id : value.operands) origin = either(origin, incoming(id));
         return origin;
       }
       case Op::Add:
@@ -84,6 +99,7 @@ private:
   const Program& program_;
   const std::vector<bool>& is_pointer_;
   IdVector<ValueId, Origin> origins_;
+  std::map<std::uint32_t, Origin> saved_;
 };
 
 /// Shared and local memory are addressed by offset, which is the low half of a generic address.

@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "ptx/expand.hpp"
+#include "ptx/function_addresses.hpp"
 #include "ptx/lexer.hpp"
 #include "ptx/limits.hpp"
 #include "ptx/module.hpp"
@@ -45,6 +46,7 @@ public:
   Module module() {
     Module result;
     bool is_extern = false;
+    std::map<std::string, std::string, std::less<>> aliases;
     while (!lexer_.at_end()) {
       const auto word = lexer_.take();
       if (word == ".extern") {
@@ -66,7 +68,12 @@ public:
         lexer_.skip_line();
       } else if (word == ".section") {
         skip_through("}");
-      } else if (word == ".pragma" || word == ".alias") {
+      } else if (word == ".alias") {
+        auto& target = aliases[std::string(lexer_.take())];
+        lexer_.expect(",");
+        target = lexer_.take();
+        lexer_.expect(";");
+      } else if (word == ".pragma") {
         skip_through(";");
       } else if (word == ".entry" || word == ".func") {
         auto parsed = function(word == ".entry");
@@ -79,6 +86,7 @@ public:
       }
       is_extern = false;
     }
+    link_functions(result, aliases);
     return result;
   }
 

@@ -122,6 +122,8 @@ struct Site {
   bool is_library_scratch = false;  ///< Local memory that printf or a maths function writes and then reads.
   bool reads_two_over_pi = false;   ///< In the block that names the maths library's table of it.
   bool reads_bank = false;          ///< It can only reach constants and Program::bank_parameters.
+  /// The register that it saves on the stack for a recursive call, or restores.
+  std::optional<std::uint32_t> saved_register;
   AtomicOp atomic = AtomicOp::Add;
 
   bool is_atomic() const { return reads && writes; }

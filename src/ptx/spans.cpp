@@ -29,9 +29,10 @@ std::string obstacle_in(const Program& program, const Value& value, const Loop& 
                ? ""
                : fmt::format("line {} writes outside the loop", value.line);
   }
-  return before || site.is_library_scratch ? ""
-                                           : fmt::format("line {} keeps state in {} memory", value.line,
-                                                         site.space == Space::Shared ? "shared" : "local");
+  return before || site.is_library_scratch || site.saved_register
+             ? ""
+             : fmt::format("line {} keeps state in {} memory", value.line,
+                           site.space == Space::Shared ? "shared" : "local");
 }
 
 /// Whether `id` can be computed for any trip without running the trips before it.

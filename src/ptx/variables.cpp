@@ -98,7 +98,6 @@ Bytes initial_bytes(const Module& module, const Variable& variable,
   };
   auto bytes = variable.initial;
   for (const auto& reference : variable.references) {
-    if (module.functions.contains(reference.name)) throw refuse("a function pointer or virtual function");
     if (!is_defined_data(module, reference.name))
       throw refuse(fmt::format("the address of '{}' of another module", reference.name));
     const std::uint64_t address = address_of(module.variables.at(reference.name)) + reference.offset;

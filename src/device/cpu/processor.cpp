@@ -33,8 +33,7 @@ Processor named(const std::string& name, const Processor& host) {
   if (llvm::X86::parseArchX86(name, true) == llvm::X86::CK_None) {
     throw ArgumentError(
         fmt::format("OUTSPAN_CPU is '{}', which LLVM does not know as a 64-bit processor. Give a name such "
-                    "as x86-64-v3 or "
-                    "{}, or unset it.",
+                    "as x86-64-v3 or {}, or unset it.",
                     name, host.name));
   }
   llvm::SmallVector<llvm::StringRef> wanted;
