@@ -1,8 +1,8 @@
 #pragma once
 #include "compile/tokens.hpp"
 
-/// What stands in for the headers that nvcc has and NVRTC lacks. Including one does nothing. Instead a prelude
-/// declares just the names that the device code uses, so it costs no time and clashes with nothing.
+/// What stands in for the headers that nvcc has and NVRTC lacks. Including one does nothing. Instead a
+/// prelude declares just the names that the device code uses, so it costs no time and clashes with nothing.
 namespace outspan {
 
 enum class HeaderKind : std::uint8_t {

@@ -149,8 +149,8 @@ inline constexpr auto kTypesOfLibcudacxx = std::to_array<Group>({
     {"uint64_t uint_least64_t uint_fast64_t uintptr_t uintmax_t", "unsigned long long"},
 });
 
-/// NVRTC has these for float and for double. The standard also takes integers and mixed arguments, as doubles.
-/// Each also has a form whose name ends in f.
+/// NVRTC has these for float and for double. The standard also takes integers and mixed arguments, as
+/// doubles. Each also has a form whose name ends in f.
 inline constexpr auto kMathsByArguments = std::to_array<std::string_view>({
     "acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor ilogb isfinite "
     "isinf isnan lgamma llrint llround log log10 log1p log2 logb lrint lround nearbyint rint round signbit "

@@ -34,7 +34,8 @@ public:
     const auto& all = file_.tokens.directives;
     for (auto next = std::ranges::upper_bound(all, begin, {}, &Directive::position);
          next != all.end() && next->position < end; ++next) {
-      const bool outlasts = !next->operands.empty() && is_among(next->operands[0].text, "pack push_macro pop_macro");
+      const bool outlasts =
+          !next->operands.empty() && is_among(next->operands[0].text, "pack push_macro pop_macro");
       if (next->name == "pragma" && !outlasts) blank(next->text);
       if (next->name == "include") buried_.insert(&*next);
     }
@@ -143,7 +144,8 @@ private:
     }
     if (construct.is_device) return;
     has_unannotated_ = has_unannotated_ || construct.kind == Construct::Kind::Function;
-    for (auto at = construct.begin; construct.kind == Construct::Kind::Function && at < construct.body; ++at) {
+    for (auto at = construct.begin; construct.kind == Construct::Kind::Function && at < construct.body;
+         ++at) {
       if (const auto word = entry.file->tokens.code[at].text; word == "__host__") editor.blank(word);
     }
   }
@@ -154,7 +156,8 @@ private:
   }
 
   bool defines_macros(const Include& include) const {
-    return !include.file || std::ranges::count(files_[*include.file].tokens.directives, "define", &Directive::name) > 0;
+    return !include.file ||
+           std::ranges::count(files_[*include.file].tokens.directives, "define", &Directive::name) > 0;
   }
 
   /// Empty if nothing is to be included.

@@ -45,7 +45,8 @@ std::vector<std::string> kernels_in(const Source& source) {
   const auto found = kernels_in(source);
   if (std::ranges::count(found, name.substr(name.rfind(':') + 1) + "<...>") > 0) {
     throw CompileError(fmt::format(
-        "'{0}' is a template. Name it with its arguments, as a launch would: {0}<float> or {0}<int, 256>.", name));
+        "'{0}' is a template. Name it with its arguments, as a launch would: {0}<float> or {0}<int, 256>.",
+        name));
   }
   throw CompileError(fmt::format(
       "'{}' does not name one kernel of the source. Kernels found: {}. Give the name of a __global__ "
@@ -76,7 +77,8 @@ bool has_uncut_grid_stride(const ptx::Program& program) {
 CompiledKernel compile_as_written(const Source& source, const std::string& name) {
   auto probed = source;
   probed.text += kTypeProbe;
-  const auto compilation = compile_like_nvcc(probed, {name, fmt::format("__outspan_type<decltype({})>", name)});
+  const auto compilation =
+      compile_like_nvcc(probed, {name, fmt::format("__outspan_type<decltype({})>", name)});
   if (!compilation.ptx) explain_failure(source, name, compilation);
 
   const auto module = ptx::parse(*compilation.ptx);

@@ -115,7 +115,8 @@ private:
       if (!name.empty()) missed_.insert(name);
       if (error.unknown_name()) selection_.restore(name);
       // What includes it is CUDA's, or is named by a macro.
-      if (error.says("cannot open source file") && kind_of_header(error.last_quoted()) != HeaderKind::Unknown &&
+      if (error.says("cannot open source file") &&
+          kind_of_header(error.last_quoted()) != HeaderKind::Unknown &&
           kind_of_header(error.last_quoted()) != HeaderKind::Cuda)
         base_.headers.try_emplace(error.last_quoted());
       if (error.says("host functions are not allowed") && !std::exchange(is_device_default_, true))

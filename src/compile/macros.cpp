@@ -12,7 +12,8 @@ bool has_parameters(const Directive* definition) {
 
 std::span<const Token> body_of(const Directive* definition) {
   const auto& tokens = definition->operands;
-  const auto last = has_parameters(definition) ? std::ranges::find(tokens, ")", &Token::text) : tokens.begin();
+  const auto last =
+      has_parameters(definition) ? std::ranges::find(tokens, ")", &Token::text) : tokens.begin();
   return {last == tokens.end() ? last : last + 1, tokens.end()};
 }
 

@@ -34,10 +34,10 @@ constexpr std::string_view kArchitectures = "-arch --gpu-architecture -gencode -
 constexpr std::string_view kForHost = "-Xcompiler --compiler-options";
 
 bool takes_value(std::string_view name) {
-  return std::ranges::any_of(std::initializer_list<std::string_view>{kIgnoredWithValue, kPassedWithValue,
-                                                                     kFolders, kDefinitions, kRemovals,
-                                                                     kIncludes, kArchitectures, kForHost},
-                             [&](std::string_view list) { return is_among(name, list); });
+  return std::ranges::any_of(
+      std::initializer_list<std::string_view>{kIgnoredWithValue, kPassedWithValue, kFolders, kDefinitions,
+                                              kRemovals, kIncludes, kArchitectures, kForHost},
+      [&](std::string_view list) { return is_among(name, list); });
 }
 
 /// Parts "-O3 -DN=4", but not "-DN=4 - M", "-DN=4 -M", or anything in quotes.
@@ -70,7 +70,8 @@ std::pair<std::string, std::string> name_and_value(std::string_view option) {
 }
 
 std::string unquoted(const std::string& value) {
-  const bool is_quoted = value.size() > 1 && value.front() == value.back() && is_among(value.substr(0, 1), "\" '");
+  const bool is_quoted =
+      value.size() > 1 && value.front() == value.back() && is_among(value.substr(0, 1), "\" '");
   return is_quoted ? value.substr(1, value.size() - 2) : value;
 }
 

@@ -55,7 +55,9 @@ private:
   std::size_t index(std::size_t at) const { return at < places_.size() ? places_[at] : code_.size(); }
   /// After a token, or after the brackets that it opens.
   std::size_t next(std::size_t at) const { return std::max(at, partners_[at]) + 1; }
-  bool is_decoration(std::size_t at) const { return is_among(text(at), kAttributes) || macros_.has(text(at)); }
+  bool is_decoration(std::size_t at) const {
+    return is_among(text(at), kAttributes) || macros_.has(text(at));
+  }
 
   Names words(std::size_t begin, std::size_t end) const {
     return macros_.words_in(code_.subspan(index(begin), index(end) - index(begin)));
@@ -260,7 +262,8 @@ private:
     construct.is_constant = is_constant(shape, head_end, head);
     construct.kind = kind_of(shape, head, construct.is_constant);
     construct.is_template = text(begin) == "template" && text(begin + 1) == "<" && text(begin + 2) != ">";
-    construct.is_specialisation = shape.has_arguments || (text(begin) == "template" && !construct.is_template);
+    construct.is_specialisation =
+        shape.has_arguments || (text(begin) == "template" && !construct.is_template);
     if (shape.name) {
       const auto name = text(*shape.name), before = *shape.name > begin ? text(*shape.name - 1) : "";
       construct.is_qualified = before == "::" || (before == "~" && text(*shape.name - 2) == "::");

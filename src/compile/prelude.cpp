@@ -54,7 +54,8 @@ private:
     return is_missed(name) || (request_.mentioned.contains(name) && !request_.declared.contains(name));
   }
 
-  /// After `using namespace`, a plain name is more often a variable. So a costly one waits until it is missed.
+  /// After `using namespace`, a plain name is more often a variable. So a costly one waits until it is
+  /// missed.
   bool is_wanted_in(const std::string& space, const std::string& name, bool is_costly) const {
     if (is_wanted(space + name)) return true;
     return request_.mentioned.contains(space) && (is_costly ? is_missed(name) : is_wanted(name)) &&
@@ -72,8 +73,9 @@ private:
       include_once("namespace thrust {}");
       if (const auto header = meaning_of(name, builtin::kPartsOfThrust);
           header && is_wanted_in("thrust::", name, true)) {
-        include_once("namespace std { template <class, class> class basic_ostream; "
-                     "template <class, class> class basic_istream; }");
+        include_once(
+            "namespace std { template <class, class> class basic_ostream; "
+            "template <class, class> class basic_istream; }");
         include_once(fmt::format("#include <thrust/{}>", *header));
         has_cuda_headers_ = true;
       }
@@ -141,9 +143,9 @@ private:
     constexpr std::string_view kForm =
         "template <{1}> __device__ auto {0}({2}) {{ return ::cuda::std::{0}({3}); }}\n";
     if (name == "pow") {
-      for (const auto* parameters : {"const complex<_T>& __a, const _U& __b",
-                                     "const _U& __a, const complex<_T>& __b",
-                                     "const complex<_T>& __a, const complex<_U>& __b"})
+      for (const auto* parameters :
+           {"const complex<_T>& __a, const _U& __b", "const _U& __a, const complex<_T>& __b",
+            "const complex<_T>& __a, const complex<_U>& __b"})
         std_ += fmt::format(kForm, name, "class _T, class _U", parameters, "__a, __b");
     } else if (is_among(name, "abs exp log log10 sqrt sin cos tan sinh cosh tanh asin acos atan")) {
       std_ += fmt::format(kForm, name, "class _T", "const complex<_T>& __z", "__z");

@@ -160,7 +160,8 @@ std::vector<Selection::Entry*> Selection::entries_at(const SourceLine& place) {
   std::vector<Entry*> found;
   for (auto& entry : entries_) {
     const auto& construct = *entry.construct;
-    const auto last = entry.fate == Fate::Kept ? construct.end - 1 : std::min(construct.body, construct.end - 1);
+    const auto last =
+        entry.fate == Fate::Kept ? construct.end - 1 : std::min(construct.body, construct.end - 1);
     if (entry.fate == Fate::Dropped || entry.file->name != place.file || place.line < entry.line() ||
         place.line > entry.line_of(last))
       continue;
@@ -188,7 +189,8 @@ std::optional<Fate> Selection::mercy_for(const Entry& entry, const Diagnostic& e
     return matters ? std::nullopt : std::optional(Fate::Dropped);
   }
   if (!entry.is_needed) return Fate::Dropped;
-  // Its name may just be that of a kernel's variable. If not, NVRTC will miss it, unless something else has it.
+  // Its name may just be that of a kernel's variable. If not, NVRTC will miss it, unless something else has
+  // it.
   const auto is_namesake = [&](const Entry& other) {
     return &other != &entry && other.fate != Fate::Dropped && other.owner == nullptr &&
            shares_any(construct.names, other.construct->names);

@@ -19,9 +19,9 @@ public:
     const Entry* owner = nullptr;
     Names head, body;  ///< The words, with macros expanded. A class's lack those of its functions.
     Fate fate = Fate::Dropped;
-    bool is_needed = false;      ///< The kernels that were asked for reach it, by name.
-    Fate at_best = Fate::Kept;   ///< Lowered when NVRTC rejects it,
-    std::string errors;          ///< with these.
+    bool is_needed = false;     ///< The kernels that were asked for reach it, by name.
+    Fate at_best = Fate::Kept;  ///< Lowered when NVRTC rejects it,
+    std::string errors;         ///< with these.
 
     std::uint32_t line_of(std::size_t token) const { return file->tokens.code[token].line; }
     std::uint32_t line() const { return line_of(construct->begin); }

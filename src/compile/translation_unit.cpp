@@ -103,7 +103,9 @@ void TranslationUnit::draw_outlines() {
   for (auto& file : files_) {
     file.outline = outline_of(file.tokens.code, macros_);
     for (const auto& include : file.includes) {
-      const auto holds_it = [&](const auto& around) { return is_within(include.directive->position, around); };
+      const auto holds_it = [&](const auto& around) {
+        return is_within(include.directive->position, around);
+      };
       if (include.file && std::ranges::any_of(file.outline.constructs, holds_it))
         fragments.push_back(*include.file);
     }

@@ -13,7 +13,8 @@ using Kind = Construct::Kind;
 
 constexpr std::string_view kCureForHeader = "Name its folder with -I, or give its text in `headers`.";
 
-std::string message_at(const SourceFile& file, std::uint32_t line, std::string_view rank, std::string_view text) {
+std::string message_at(const SourceFile& file, std::uint32_t line, std::string_view rank,
+                       std::string_view text) {
   return fmt::format("{}({}): {}: {}\n", file.name, line, rank, text);
 }
 
@@ -35,8 +36,8 @@ struct Condition {
 
   /// `#ifndef X` and `#define X`, with no value, before all code.
   bool is_guard() const {
-    return directives[0].position == 0 && directives[1].name == "define" && directives[1].operands.size() == 1 &&
-           directives.back().position == file->tokens.code.size();
+    return directives[0].position == 0 && directives[1].name == "define" &&
+           directives[1].operands.size() == 1 && directives.back().position == file->tokens.code.size();
   }
 };
 
@@ -64,12 +65,13 @@ bool affects(const Condition& condition, const Selection& selection, const Names
     return directive.name == "define" && !directive.operands.empty() &&
            macros.contains(directive.operands[0].text);
   };
-  return !condition.is_guard() &&
-         (std::ranges::any_of(selection.entries(), overlaps) || std::ranges::any_of(condition.directives, matters));
+  return !condition.is_guard() && (std::ranges::any_of(selection.entries(), overlaps) ||
+                                   std::ranges::any_of(condition.directives, matters));
 }
 
 /// A macro that `condition` tests, and that only an absent header could have defined before it.
-std::optional<std::string> open_macro(const Condition& condition, const TranslationUnit& unit, Names& tested) {
+std::optional<std::string> open_macro(const Condition& condition, const TranslationUnit& unit,
+                                      Names& tested) {
   const auto is_inside = [&](const Directive* definition) {
     return std::ranges::any_of(condition.directives, [&](const auto& own) { return &own == definition; });
   };
@@ -79,7 +81,8 @@ std::optional<std::string> open_macro(const Condition& condition, const Translat
     if (depth != 1 || !directive.is_condition()) continue;
     for (const auto& word : unit.macros().words_in(directive.operands)) {
       tested.insert(word);
-      const bool is_known = word.starts_with('_') || is_among(word, "defined true false and or not WIN32 WIN64") ||
+      const bool is_known = word.starts_with('_') ||
+                            is_among(word, "defined true false and or not WIN32 WIN64") ||
                             word.starts_with("CUDA") || unit.is_set_by_option(word) ||
                             !prelude_for({.mentioned = {word}}).text.empty();
       if (!is_known && std::ranges::all_of(unit.macros().definitions(word), is_inside)) return word;
@@ -97,11 +100,12 @@ bool has_host_function(const Selection& selection) {
 
 std::string about_host_entity(const Entry& entry, const std::string& name, std::string_view rank) {
   const auto& construct = *entry.construct;
-  const auto* text =
-      construct.kind == Kind::Function ? "is a host function, which device code cannot call. Mark it __device__."
-      : construct.is_texture           ? "is a texture or surface reference. Textures are not supported: pass a pointer."
-                                       : "is a host variable, which device code cannot use. Pass it as an "
-                                         "argument, or make it const or __constant__.";
+  const auto* text = construct.kind == Kind::Function
+                         ? "is a host function, which device code cannot call. Mark it __device__."
+                     : construct.is_texture
+                         ? "is a texture or surface reference. Textures are not supported: pass a pointer."
+                         : "is a host variable, which device code cannot use. Pass it as an "
+                           "argument, or make it const or __constant__.";
   return message_at(*entry.file, entry.line(), rank, fmt::format("\"{}\" {}", name, text));
 }
 
@@ -123,10 +127,11 @@ std::optional<std::string> doubt_about(const Selection& selection, const Names& 
       const auto macro = open_macro(condition, selection.unit(), macros);
       if (!macro) continue;
       return about_all(".") +
-             message_at(*condition.file, condition.directives[0].line, "note",
-                        fmt::format("the kernel depends on whether {0} is defined, perhaps there. If you know, "
-                                    "the option -D{0}=... or -U{0} does instead.",
-                                    *macro));
+             message_at(
+                 *condition.file, condition.directives[0].line, "note",
+                 fmt::format("the kernel depends on whether {0} is defined, perhaps there. If you know, "
+                             "the option -D{0}=... or -U{0} does instead.",
+                             *macro));
     }
   }
   return std::nullopt;
@@ -157,7 +162,8 @@ std::string report_of(const Selection& selection, std::span<const Diagnostic> er
       if (selection.is_for_host(entry) && declared.contains(unknown) && told.insert(&entry).second)
         notes += about_host_entity(entry, unknown, "note");
       const auto is_named = [&](const auto& name) { return name == unknown || names.contains(name); };
-      if (entry.errors.empty() || std::ranges::none_of(declared, is_named) || !told.insert(&entry).second) continue;
+      if (entry.errors.empty() || std::ranges::none_of(declared, is_named) || !told.insert(&entry).second)
+        continue;
       causes.insert(0, entry.errors);
       std::ranges::move(diagnostics_in(entry.errors), std::back_inserter(pending));
     }
@@ -166,7 +172,8 @@ std::string report_of(const Selection& selection, std::span<const Diagnostic> er
     if (const auto line = file.outline.unmatched_line)
       causes.insert(0, message_at(file, *line, "note", "a bracket on this line has no partner."));
   }
-  for (const auto& name : absent) notes += about_header(selection, name, "note", ", which the kernel may need.");
+  for (const auto& name : absent)
+    notes += about_header(selection, name, "note", ", which the kernel may need.");
   return causes + own + notes;
 }
 

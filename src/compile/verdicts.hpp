@@ -5,8 +5,8 @@
 namespace outspan {
 
 /// An error if one of the `absent` headers, which are not well-known ones, could change the kernels that
-/// compiled without it: when there is no host code that it may be for, or when they depend on a test of a macro
-/// that nothing defines.
+/// compiled without it: when there is no host code that it may be for, or when they depend on a test of a
+/// macro that nothing defines.
 std::optional<std::string> doubt_about(const Selection& selection, const Names& absent);
 
 /// An error for a call of the function `name`, if it was left without a body.

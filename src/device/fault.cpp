@@ -73,6 +73,10 @@ Failure describe(const Fault& fault, const ptx::Image& image, const ptx::Program
     const auto [event, cure] = explain_trap(operation.immediate);
     return failure(event, cure);
   }
+  if (operation.op == Op::Barrier) {
+    return failure("waits at a barrier that too few threads can reach",
+                   "Give each barrier the number of threads that arrive at it.");
+  }
   if (operation.op == Op::AssertFailed) {
     return failure(fmt::format("failed the assertion `{}`", assertion_text(program, fault.address)),
                    "Check the kernel's inputs.");

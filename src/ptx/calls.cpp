@@ -49,7 +49,8 @@ bool Calls::lower_instruction() {
 bool Calls::lower_on_local_copy() {
   const auto& original = l_.instruction();
   const auto names_parameters = [](const std::string& modifier) { return modifier.starts_with("param"); };
-  if (original.opcode == "isspacep" || std::ranges::none_of(original.modifiers, names_parameters)) return false;
+  if (original.opcode == "isspacep" || std::ranges::none_of(original.modifiers, names_parameters))
+    return false;
   if (parameter_uses(*l_.frame_->function).addressed().empty()) return false;
   const auto* address = moved_bytes(original).first;
   if (address != nullptr && l_.space_of(*address) == "param") return false;
@@ -124,7 +125,8 @@ void Calls::call_undefined(const Function& callee, const Parameters& arguments, 
   if (name == "vprintf") return give(l_.emit(Op::Print, 32, {argument(0), argument(1), l_.constant(1, 1)}));
   if (name == "free") return l_.trap_if(~argument(0).equals(0), TrapReason::Heap);
   if (name == "alloca")
-    return give(l_.emit(Op::SpaceBase, 64, {}, raw(Space::Local)) + stack_.allocate(argument(0), 1).resized(64));
+    return give(l_.emit(Op::SpaceBase, 64, {}, raw(Space::Local)) +
+                stack_.allocate(argument(0), 1).resized(64));
 
   const bool uses_heap = name == "malloc" || name.starts_with("__nv_aligned_device_malloc");
   if (is_behind_pointer_) {

@@ -87,6 +87,9 @@ private:
       case Op::Shl:
       case Op::ShrS:
       case Op::ShrU: return right == 0 ? left : id;
+      case Op::And:
+        if (right == all_ones(value.bits)) return left;
+        return right == 0 ? value.operands[1] : id;
       case Op::Truncate:
         return (inner.op == Op::ZeroExtend || inner.op == Op::SignExtend) &&
                        program_[inner.operands[0]].bits == value.bits
@@ -136,8 +139,9 @@ private:
     for (const auto& block : program_.blocks) {
       if (block.condition != kNoValue) pending.push_back(block.condition);
       for (const auto id : block.body) {
-        // A load stays, as a GPU may need it for an operand that means nothing here, such as a warp's mask.
-        if (has_effect(program_[id].op) || program_[id].op == Op::Load) pending.push_back(id);
+        // A load stays, as a GPU may need it for an operand that means nothing here. A shuffle or a vote may
+        // serve other lanes.
+        if (program_[id].op >= Op::Load) pending.push_back(id);
       }
     }
     IdVector<ValueId, bool> live(program_.values.size());

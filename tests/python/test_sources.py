@@ -136,7 +136,9 @@ def test_a_source_gets_the_architecture_that_it_needs():
 
 def test_options_and_includes_as_nvcc_takes_them(cu, tmp_path, monkeypatch):
     (tmp_path / "dé jà/sub").mkdir(parents=True)
-    (tmp_path / "dé jà/a.h").write_text('#pragma once\n#include <vector>\n#include "sub/b.h"\nenum { A = 1 };')
+    (tmp_path / "dé jà/a.h").write_text(
+        '#pragma once\n#include <vector>\n#include "sub/b.h"\nenum { A = 1 };'
+    )
     (tmp_path / "dé jà/sub/b.h").write_text('#include "../a.h"\nconst int B[] = {\n#include "b.inc"\n};')
     (tmp_path / "dé jà/sub/b.inc").write_text("2, 3")
     (tmp_path / "first.h").write_text("#define F 6")

@@ -58,7 +58,7 @@ Number with_flipped_sign(Number x, Number sign) { return (x.as_integer() ^ sign)
 }  // namespace
 
 Number power_of_two(Number x, bool flushes) {
-  if (x.lanes() >= 16 && has_avx512(x.ir())) {
+  if (x.lanes() >= 16 && has_avx512()) {
     const auto power = scaled_power_of_two(x);
     return flushes ? (x < -126).select(x.like(0), power) : power;
   }

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "device/cpu/meetings.hpp"
 #include "device/cpu/printing.hpp"
+#include "device/cpu/processor.hpp"
 #include "device/cpu/runtime.hpp"
 #include "ptx/loops.hpp"
 
@@ -10,31 +12,18 @@ namespace outspan::cpu {
 
 using namespace ptx;
 
-namespace {
-
-bool has_barrier(const Program& program, const Loop& loop) {
-  return std::ranges::any_of(program.values, [&](const Value& value) {
-    return value.op == Op::Barrier && loop.contains(value.block);
-  });
-}
-
-}  // namespace
-
-bool yields(const Program& program, const Loop& loop) {
-  return is_waiting(program, loop) || (is_grid_stride(program, loop) && !has_barrier(program, loop));
-}
-
-Body::Body(Builder& ir, Slots& slots, const Program& program, const Layout& layout, const Shapes& shapes,
-           const GroupContext& context, std::function<void(Pause)> pause)
+Body::Body(Builder& ir, Slots& slots, const Program& program, const Schedule& schedule, const Shapes& shapes,
+           const Phases& phases, const GroupContext& context, Pauser pause)
     : ir_(ir),
       slots_(slots),
       program_(program),
-      layout_(layout),
+      schedule_(schedule),
+      layout_(schedule.layout),
       shapes_(shapes),
       context_(context),
       pause_(std::move(pause)),
-      values_(ir, slots, program, layout, shapes, context),
-      memory_(ir, slots, values_, program, layout, shapes, context),
+      values_(ir, slots, program, schedule, shapes, phases, context),
+      memory_(ir, slots, values_, program, shapes, context),
       blocks_(program.blocks.size() + 1) {}
 
 void Body::emit(Ir mask) {
@@ -77,8 +66,7 @@ void Body::emit_block(BlockId id) {
   }
   if (program_.is_header(id)) {
     prepare_children(id, true);
-    if (const auto& loop = program_.loops[block.loop]; yields(program_, loop) || has_barrier(program_, loop))
-      memory_.begin_loop(block.loop);
+    if (pauses_in(program_, program_.loops[block.loop])) memory_.begin_loop(block.loop);
     slots_.begin_loop();
     state.start = ir_.add_block();
     ir_.jump(state.start);
@@ -107,15 +95,22 @@ void Body::prepare_children(BlockId id, bool outside_loop) {
 void Body::emit_value(ValueId id) {
   const auto& value = program_[id];
   if (is_pure(value.op)) return values_.compute(id);
-  if (accesses_memory(value.op)) return memory_.emit(id, lanes_in(value.block));
+  if (accesses_memory(value.op)) {
+    const auto& site = program_.sites[value.site()];
+    if (schedule_.steps_together && site.is_volatile && site.space <= Space::Shared) pause_(Pause::Yield, id);
+    return memory_.emit(id, lanes_in(value.block));
+  }
+  const bool is_for_warp = value.op == Op::Shuffle || value.op == Op::Ballot || value.op == Op::WarpBarrier;
+  if (schedule_.has_meetings && (value.op == Op::Barrier || (is_for_warp && layout_.lanes() == 1)))
+    return meet(id);
   switch (value.op) {
-    case Op::Shuffle: return values_.set(id, shuffle(value));
+    case Op::Shuffle: return shuffle(id);
     case Op::Ballot:
       return values_.set(
           id, Strided{{ir_.resized(ir_.apply(LLVMAnd, values_.mask(value.operands[0]), lanes_in(value.block)),
                                    kWarpSize)}});
     case Op::Barrier:
-      if (layout_.groups() > 1) pause_(Pause::Barrier);
+      if (schedule_.has_barriers) pause_(Pause::Barrier, id);
       return;
     case Op::Clock:
       return values_.set(
@@ -128,35 +123,60 @@ void Body::emit_value(ValueId id) {
   }
 }
 
-Ir Body::shuffle(const Value& value) {
+void Body::meet(ValueId id) {
+  const auto& value = program_[id];
+  const auto field = [&](std::size_t offset) { return ir_.offset(context_.seat, offset); };
+  auto* lane = ir_.first_lane(lanes_in(value.block));
+  for (std::size_t i = 0; i < value.operands.size(); ++i) {
+    const auto operand = value.operands[i];
+    ir_.store(
+        ir_.resized(program_[operand].bits == 1 ? values_.mask(operand) : values_.lane(operand, lane), 32),
+        field(offsetof(Seat, operands) + i * sizeof(std::uint32_t)));
+  }
+  ir_.store(ir_.number(raw(id), 32), field(offsetof(Seat, awaited)));
+  pause_(Pause::Meeting, id);
+  if (value.bits == 0) return;
+  auto* result = ir_.load(ir_.integer_type(32), field(offsetof(Seat, result)));
+  shapes_[id].is_strided() ? values_.set(id, Strided{{result}}) : values_.set(id, ir_.splat(result, 1));
+}
+
+/// A lane that takes no part reads as zero.
+void Body::shuffle(ValueId id) {
+  const auto& value = program_[id];
   auto* data = values_.vector(value.operands[0]);
+  data = ir_.select(ir_.from_mask(lanes_in(value.block), kWarpSize), data, ir_.number_like(data, 0));
   const auto in_warp = [&](Ir lane) { return ir_.apply(LLVMAnd, lane, kWarpSize - 1); };
-  if (shapes_[value.operands[1]].is_uniform())
-    return ir_.splat(ir_.extract(data, in_warp(values_.strided(value.operands[1]).first(0))), kWarpSize);
+  if (shapes_[id].is_strided())
+    return values_.set(id,
+                       Strided{{ir_.extract(data, in_warp(values_.strided(value.operands[1]).first(0)))}});
   auto* sources = in_warp(values_.vector(value.operands[1]));
   const auto source = [&](unsigned lane) { return ir_.extract(sources, ir_.number(lane, 32)); };
-  if (LLVMIsConstant(sources) != 0)
-    return ir_.permute(data, kWarpSize,
-                       [&](unsigned lane) { return LLVMConstIntGetZExtValue(source(lane)); });
-  ir_.store(data, context_.exchange);
-  for (unsigned lane = 0; lane < kWarpSize; ++lane)
-    data = ir_.insert(
-        data,
-        ir_.load(ir_.integer_type(32), ir_.offset(context_.exchange, ir_.apply(LLVMMul, source(lane), 4))),
-        lane);
-  return data;
+  if (LLVMIsConstant(sources) != 0) {
+    data =
+        ir_.permute(data, kWarpSize, [&](unsigned lane) { return LLVMConstIntGetZExtValue(source(lane)); });
+  } else if (processor().has("avx512f")) {
+    const auto half = [&](Ir vector, unsigned which) {
+      return ir_.slice(vector, which * kWarpSize / 2, kWarpSize / 2);
+    };
+    const auto picked = [&](unsigned which) {
+      return ir_.intrinsic("llvm.x86.avx512.vpermi2var.d.512",
+                           {half(data, 0), half(sources, which), half(data, 1)});
+    };
+    data = ir_.concatenate({picked(0), picked(1)});
+  } else {
+    ir_.store(data, context_.exchange);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      data = ir_.insert(
+          data, ir_.load(ir_.integer_type(32), ir_.element(context_.exchange, source(lane), 32)), lane);
+  }
+  values_.set(id, data);
 }
 
 void Body::stop_with_fault(ValueId id) {
-  auto* fault = ir_.offset(context_.gang, offsetof(Gang, fault));
-  ir_.store(ir_.number(raw(id), 32), ir_.offset(fault, offsetof(device::Fault, operation)));
-  if (program_[id].op == Op::AssertFailed) {
-    auto* lane = ir_.intrinsic("llvm.cttz", {lanes_in(program_[id].block), ir_.number(1, 1)});
-    ir_.store(ir_.extract(values_.vector(program_[id].operands[0]), lane),
-              ir_.offset(fault, offsetof(device::Fault, address)));
-  }
-  ir_.jump(context_.on_fault);
-  ir_.move_to(ir_.add_block());
+  const auto& operands = program_[id].operands;
+  auto* lane = ir_.first_lane(lanes_in(program_[id].block));
+  context_.stop(ir_, id, lane,
+                operands.empty() ? ir_.number(0, 64) : ir_.resized(values_.lane(operands[0], lane), 64));
 }
 
 void Body::emit_edges(BlockId id) {
@@ -205,7 +225,7 @@ void Body::emit_back_edge(BlockId latch, Ir lanes) {
   copy_phis(latch, loop.header, lanes);
   if (const auto arrivals = blocks_[loop.header].arrivals; arrivals && shapes_.is_divergent(block.loop))
     slots_.write(*arrivals, lanes);
-  if (yields(program_, loop)) pause_(Pause::Yield);
+  if (yields(program_, loop)) pause_(is_waiting(program_, loop) ? Pause::Wait : Pause::Yield, kNoValue);
   ir_.jump(blocks_[loop.header].start);
   slots_.end_loop();
   ir_.move_to(after);

@@ -2,25 +2,28 @@
 #include <optional>
 
 #include "device/cpu/memory.hpp"
+#include "device/cpu/schedule.hpp"
 
 namespace outspan::cpu {
 
 /// Why a group hands its core to the next group.
 enum class Pause : std::uint8_t {
   Barrier,
-  Yield,  ///< So that neighbours take their trips together, or so that an awaited thread gets to run.
+  Meeting,  ///< Until its Seat says otherwise.
+  Yield,    ///< So that neighbours take their trips together.
+  Wait,     ///< So that an awaited thread gets to run.
 };
-
-/// Whether the loop yields at the end of each trip.
-bool yields(const ptx::Program& program, const ptx::Loop& loop);
 
 /// Emits the kernel for one group. Blocks run in their order, each under the mask of the lanes that reach
 /// it, and a block that none reach is skipped together with its scope.
 class Body {
 public:
-  /// `pause` leaves the group and puts the builder where it resumes.
-  Body(Builder& ir, Slots& slots, const ptx::Program& program, const Layout& layout, const Shapes& shapes,
-       const GroupContext& context, std::function<void(Pause)> pause);
+  /// Leaves the group and puts the builder where it resumes. It is told the operation that pauses, if any
+  /// does.
+  using Pauser = std::function<void(Pause, ptx::ValueId)>;
+
+  Body(Builder& ir, Slots& slots, const ptx::Program& program, const Schedule& schedule, const Shapes& shapes,
+       const Phases& phases, const GroupContext& context, Pauser pause);
 
   /// Starts with the lanes of `mask`, and ends where all of them have finished.
   void emit(Ir mask);
@@ -37,7 +40,8 @@ private:
   void emit_block(ptx::BlockId id);
   void prepare_children(ptx::BlockId id, bool outside_loop);
   void emit_value(ptx::ValueId id);
-  Ir shuffle(const ptx::Value& value);
+  void meet(ptx::ValueId id);
+  void shuffle(ptx::ValueId id);
   void stop_with_fault(ptx::ValueId id);
   void emit_edges(ptx::BlockId id);
   void follow(ptx::BlockId from, ptx::BlockId to, Ir lanes);
@@ -47,10 +51,11 @@ private:
   Builder& ir_;
   Slots& slots_;
   const ptx::Program& program_;
+  const Schedule& schedule_;
   const Layout& layout_;
   const Shapes& shapes_;
   const GroupContext& context_;
-  std::function<void(Pause)> pause_;
+  Pauser pause_;
   Values values_;
   Memory memory_;
   IdVector<ptx::BlockId, BlockState> blocks_;  // and one for the end

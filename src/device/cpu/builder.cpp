@@ -28,17 +28,12 @@ std::optional<bool> known_truth(Ir condition) {
 
 }  // namespace
 
-Builder::Builder(LLVMModuleRef module, std::string features)
-    : features_(std::move(features) + ','),
-      module_(module),
+Builder::Builder(LLVMModuleRef module)
+    : module_(module),
       context_(LLVMGetModuleContext(module)),
       builder_(LLVMCreateBuilderInContext(context_)) {}
 
 Builder::~Builder() { LLVMDisposeBuilder(builder_); }
-
-bool Builder::has_feature(std::string_view name) const {
-  return features_.find('+' + std::string(name) + ',') != std::string::npos;
-}
 
 IrType Builder::integer_type(unsigned bits, unsigned lanes) const {
   return widened(LLVMIntTypeInContext(context_, bits), lanes);
@@ -93,9 +88,7 @@ Ir Builder::resized(Ir value, unsigned bits, bool is_signed) {
 Ir Builder::intrinsic(std::string_view name, std::vector<Ir> arguments, std::vector<IrType> types) {
   const auto id = LLVMLookupIntrinsicID(name.data(), name.size());
   if (types.empty() && LLVMIntrinsicIsOverloaded(id) != 0) types = {LLVMTypeOf(arguments[0])};
-  auto* function = LLVMGetIntrinsicDeclaration(module_, id, types.data(), types.size());
-  return LLVMBuildCall2(builder_, LLVMGlobalGetValueType(function), function, arguments.data(),
-                        static_cast<unsigned>(arguments.size()), "");
+  return call_own(LLVMGetIntrinsicDeclaration(module_, id, types.data(), types.size()), std::move(arguments));
 }
 
 Ir Builder::call(const void* function, IrType result, std::vector<Ir> arguments) {
@@ -117,15 +110,19 @@ Ir Builder::insert(Ir vector, Ir scalar, unsigned lane) {
 }
 
 Ir Builder::permute(Ir vector, unsigned lanes, const std::function<std::uint64_t(unsigned)>& source_lane) {
-  return LLVMBuildShuffleVector(builder_, vector, LLVMGetPoison(LLVMTypeOf(vector)),
-                                numbers(32, lanes, source_lane), "");
+  return permute(vector, LLVMGetPoison(LLVMTypeOf(vector)), lanes, source_lane);
+}
+
+Ir Builder::permute(Ir first, Ir second, unsigned lanes,
+                    const std::function<std::uint64_t(unsigned)>& source_lane) {
+  return LLVMBuildShuffleVector(builder_, first, second, numbers(32, lanes, source_lane), "");
 }
 
 Ir Builder::concatenate(std::vector<Ir> vectors) {
   for (; vectors.size() > 1; vectors.resize(vectors.size() / 2)) {
-    auto* in_order = numbers(32, 2 * lanes_of(vectors[0]), [](unsigned lane) { return lane; });
     for (std::size_t i = 0; i < vectors.size(); i += 2)
-      vectors[i / 2] = LLVMBuildShuffleVector(builder_, vectors[i], vectors[i + 1], in_order, "");
+      vectors[i / 2] =
+          permute(vectors[i], vectors[i + 1], 2 * lanes_of(vectors[i]), [](unsigned lane) { return lane; });
   }
   return vectors[0];
 }
@@ -143,6 +140,27 @@ Ir Builder::offset(Ir pointer, Ir bytes) {
   return LLVMBuildGEP2(builder_, integer_type(8), pointer, &bytes, 1, "");
 }
 
+Ir Builder::gather(Ir pointer, Ir steps, std::uint64_t unit, unsigned bits, Ir active) {
+  // LLVM keeps the steps at 32 bits only in a gather that fits one instruction.
+  const unsigned part_lanes = std::min(lanes_of(steps), 512 / bits);
+  std::vector<Ir> parts;
+  for (unsigned first = 0; first < lanes_of(steps); first += part_lanes) {
+    auto* own = slice(steps, first, part_lanes);
+    auto* places =
+        LLVMBuildGEP2(builder_, integer_type(static_cast<unsigned>(unit * 8)), pointer, &own, 1, "");
+    auto* zeros = number(0, bits, part_lanes);
+    parts.push_back(intrinsic("llvm.masked.gather",
+                              {places, number(1, 32), slice(active, first, part_lanes), zeros},
+                              {LLVMTypeOf(zeros), LLVMTypeOf(places)}));
+  }
+  return concatenate(std::move(parts));
+}
+
+void Builder::prefetch(Ir pointer) {
+  intrinsic("llvm.prefetch",
+            {pointer, number(0, 32), number(2, 32), number(1, 32)});  // to read, from the second level
+}
+
 Ir Builder::load(IrType type, Ir pointer, bool is_volatile) {
   auto* instruction = LLVMBuildLoad2(builder_, type, pointer, "");
   LLVMSetAlignment(instruction, 1);
@@ -156,28 +174,58 @@ void Builder::store(Ir value, Ir pointer, bool is_volatile) {
   LLVMSetVolatile(instruction, is_volatile ? 1 : 0);
 }
 
+Ir Builder::load_masked(unsigned bits, Ir pointer, Ir active) {
+  auto* zeros = number(0, bits, lanes_of(active));
+  return intrinsic("llvm.masked.load", {pointer, number(1, 32), active, zeros},
+                   {LLVMTypeOf(zeros), pointer_type()});
+}
+
+void Builder::store_masked(Ir vector, Ir pointer, Ir active) {
+  intrinsic("llvm.masked.store", {vector, pointer, number(1, 32), active},
+            {LLVMTypeOf(vector), pointer_type()});
+}
+
 void Builder::fence() { LLVMBuildFence(builder_, LLVMAtomicOrderingSequentiallyConsistent, 0, ""); }
 
 Ir Builder::variable(IrType type) {
   auto* resume = current_block();
   move_to(LLVMGetEntryBasicBlock(function_));
   auto* space = LLVMBuildAlloca(builder_, type, "");
-  LLVMSetAlignment(space, 32);
+  LLVMSetAlignment(space, 64);
   move_to(resume);
   return space;
 }
 
-Ir Builder::begin_function(const char* name, unsigned pointers) {
-  std::vector types(pointers, pointer_type());
-  function_ = LLVMAddFunction(module_, name, LLVMFunctionType(integer_type(32), types.data(), pointers, 0));
-  const auto mark = [&](unsigned index, std::string_view attribute) {
-    const auto kind = LLVMGetEnumAttributeKindForName(attribute.data(), attribute.size());
-    LLVMAddAttributeAtIndex(function_, index, LLVMCreateEnumAttribute(context_, kind, 0));
-  };
-  for (unsigned i = 1; i <= pointers; ++i) mark(i, "noalias");
+void Builder::add_function(const char* name, std::vector<IrType> parameters) {
+  const auto count = static_cast<unsigned>(parameters.size());
+  function_ = LLVMAddFunction(module_, name, LLVMFunctionType(integer_type(32), parameters.data(), count, 0));
   mark(LLVMAttributeFunctionIndex, "nounwind");
   move_to(add_block());
+}
+
+void Builder::mark(unsigned index, std::string_view attribute) {
+  const auto kind = LLVMGetEnumAttributeKindForName(attribute.data(), attribute.size());
+  LLVMAddAttributeAtIndex(function_, index, LLVMCreateEnumAttribute(context_, kind, 0));
+}
+
+Ir Builder::begin_function(const char* name, unsigned pointers) {
+  add_function(name, std::vector(pointers, pointer_type()));
+  for (unsigned i = 1; i <= pointers; ++i) mark(i, "noalias");
   return function_;
+}
+
+Ir Builder::begin_inline_function(unsigned pointers, unsigned words) {
+  std::vector parameters(pointers, pointer_type());
+  parameters.resize(pointers + words, integer_type(32));
+  add_function("", std::move(parameters));
+  mark(LLVMAttributeFunctionIndex, "alwaysinline");
+  LLVMSetLinkage(function_, LLVMPrivateLinkage);
+  return function_;
+}
+
+Ir Builder::call_own(Ir function, std::vector<Ir> arguments) {
+  return LLVMBuildCall2(builder_, LLVMGlobalGetValueType(function), function, arguments.data(),
+                        static_cast<unsigned>(arguments.size()), "");
 }
 
 IrBlock Builder::add_block() { return LLVMAppendBasicBlockInContext(context_, function_, ""); }
@@ -197,18 +245,18 @@ void Builder::branch(Ir condition, IrBlock if_true, IrBlock if_false, bool is_li
       LLVMMetadataAsValue(context_, LLVMMDNodeInContext2(context_, fields.data(), fields.size())));
 }
 
-void Builder::dispatch(Ir index, const std::vector<IrBlock>& targets) {
-  auto* instruction = LLVMBuildSwitch(builder_, index, targets[0], static_cast<unsigned>(targets.size()));
-  for (std::size_t i = 1; i < targets.size(); ++i)
-    LLVMAddCase(instruction, number_like(index, i), targets[i]);
+void Builder::dispatch(Ir index, const Cases& cases, IrBlock otherwise) {
+  auto* instruction = LLVMBuildSwitch(builder_, index, otherwise, static_cast<unsigned>(cases.size()));
+  for (const auto& [value, target] : cases) LLVMAddCase(instruction, number_like(index, value), target);
 }
 
-Ir Builder::choose(Ir condition, const std::function<Ir()>& usual, const std::function<Ir()>& rare) {
+Ir Builder::choose(Ir condition, const std::function<Ir()>& usual, const std::function<Ir()>& rare,
+                   bool is_very_rare) {
   if (const auto truth = known_truth(condition)) return *truth ? usual() : rare();
   std::array blocks{add_block(), add_block()};
   std::array<Ir, 2> results{};
   auto* join = add_block();
-  branch(condition, blocks[0], blocks[1], true);
+  branch(condition, blocks[0], blocks[1], is_very_rare);
   for (std::size_t i = 0; i < 2; ++i) {
     move_to(blocks[i]);
     results[i] = i == 0 ? usual() : rare();
@@ -224,17 +272,33 @@ Ir Builder::choose(Ir condition, const std::function<Ir()>& usual, const std::fu
 
 void Builder::repeat(Ir count, const std::function<void(Ir)>& body) {
   if (count == number_like(count, 1)) return body(number_like(count, 0));
+  iterate(number_like(count, 0), [&](Ir index) {
+    body(index);
+    auto* next = apply(LLVMAdd, index, 1);
+    return std::pair(next, compare(LLVMIntULT, next, count));
+  });
+}
+
+void Builder::for_each_lane(Ir mask, const std::function<void(Ir)>& body) {
+  iterate(mask, [&](Ir rest) {
+    body(first_lane(rest));
+    auto* next = apply(LLVMAnd, rest, apply(LLVMSub, rest, 1));
+    return std::pair(next, compare(LLVMIntNE, next, 0UL));
+  });
+}
+
+void Builder::iterate(Ir first, const std::function<std::pair<Ir, Ir>(Ir)>& trip) {
   std::array blocks{current_block(), add_block()};
   auto* head = blocks[1];
   jump(head);
   move_to(head);
-  auto* index = LLVMBuildPhi(builder_, LLVMTypeOf(count), "");
-  body(index);
-  std::array values{number_like(count, 0), apply(LLVMAdd, index, 1)};
+  auto* state = LLVMBuildPhi(builder_, LLVMTypeOf(first), "");
+  const auto [next, goes_on] = trip(state);
+  std::array values{first, next};
   blocks[1] = current_block();
-  LLVMAddIncoming(index, values.data(), blocks.data(), 2);
+  LLVMAddIncoming(state, values.data(), blocks.data(), 2);
   auto* after = add_block();
-  branch(compare(LLVMIntULT, values[1], count), head, after);
+  branch(goes_on, head, after);
   move_to(after);
 }
 

@@ -17,13 +17,10 @@ using IrBlock = LLVMBasicBlockRef;
 /// It uses LLVM's C interface, which is stable across versions and quick to compile.
 class Builder {
 public:
-  /// `features` are the processor's, as LLVM lists them: "+avx2,-avx512f".
-  Builder(LLVMModuleRef module, std::string features);
+  explicit Builder(LLVMModuleRef module);
   ~Builder();
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
-
-  bool has_feature(std::string_view name) const;
 
   // Types. `lanes` is 0 for a scalar.
   IrType integer_type(unsigned bits, unsigned lanes = 0) const;
@@ -72,15 +69,28 @@ public:
   Ir extract(Ir vector, Ir lane) { return LLVMBuildExtractElement(builder_, vector, lane, ""); }
   Ir insert(Ir vector, Ir scalar, unsigned lane);
   Ir permute(Ir vector, unsigned lanes, const std::function<std::uint64_t(unsigned)>& source_lane);
+  /// The lanes of `second` are numbered on from those of `first`.
+  Ir permute(Ir first, Ir second, unsigned lanes, const std::function<std::uint64_t(unsigned)>& source_lane);
+  Ir slice(Ir vector, unsigned first, unsigned lanes) {
+    return permute(vector, lanes, [first](unsigned lane) { return first + lane; });
+  }
   Ir concatenate(std::vector<Ir> vectors);
   Ir to_mask(Ir predicates);
   Ir from_mask(Ir mask, unsigned lanes);
+  /// `mask` is not empty.
+  Ir first_lane(Ir mask) { return intrinsic("llvm.cttz", {mask, number(1, 1)}); }
 
   // Memory. Nothing is assumed to be aligned.
   Ir offset(Ir pointer, Ir bytes);
   Ir offset(Ir pointer, std::uint64_t bytes) { return offset(pointer, number(bytes, 64)); }
+  Ir element(Ir array, Ir index, unsigned bits) { return offset(array, apply(LLVMMul, index, bits / 8)); }
+  /// Reads at `pointer` + `unit` * `steps`, which are signed, in the `active` lanes. The others get zero.
+  Ir gather(Ir pointer, Ir steps, std::uint64_t unit, unsigned bits, Ir active);
+  void prefetch(Ir pointer);
   Ir load(IrType type, Ir pointer, bool is_volatile = false);
   void store(Ir value, Ir pointer, bool is_volatile = false);
+  Ir load_masked(unsigned bits, Ir pointer, Ir active);
+  void store_masked(Ir vector, Ir pointer, Ir active);
   void fence();
   /// Stack space, which becomes a register if its address is never taken.
   Ir variable(IrType type);
@@ -88,21 +98,32 @@ public:
   // Control flow.
   /// Starts a function whose parameters point to separate memory, and which returns 32 bits.
   Ir begin_function(const char* name, unsigned pointers);
+  /// The same for one that its callers take in. It has `words` parameters of 32 bits after its pointers.
+  Ir begin_inline_function(unsigned pointers, unsigned words);
+  Ir call_own(Ir function, std::vector<Ir> arguments);
   IrBlock add_block();
   IrBlock current_block() const { return LLVMGetInsertBlock(builder_); }
   /// Continues at the end of `block`, ahead of its branch if it has one.
   void move_to(IrBlock block);
   void jump(IrBlock target) { LLVMBuildBr(builder_, target); }
   void branch(Ir condition, IrBlock if_true, IrBlock if_false, bool is_likely = false);
-  void dispatch(Ir index, const std::vector<IrBlock>& targets);
-  void finish(std::uint32_t result) { LLVMBuildRet(builder_, number(result, 32)); }
+  using Cases = std::vector<std::pair<std::uint32_t, IrBlock>>;
+  void dispatch(Ir index, const Cases& cases, IrBlock otherwise);
+  void finish(Ir result) { LLVMBuildRet(builder_, result); }
   /// The result of `usual` if the condition holds and of `rare` if not. Both may give null instead.
-  Ir choose(Ir condition, const std::function<Ir()>& usual, const std::function<Ir()>& rare);
+  Ir choose(Ir condition, const std::function<Ir()>& usual, const std::function<Ir()>& rare,
+            bool is_very_rare = true);
+  /// `trip` gives the next state, and whether to go on with it.
+  void iterate(Ir first, const std::function<std::pair<Ir, Ir>(Ir)>& trip);
   /// Runs `body` for each index in [0, count); count > 0.
   void repeat(Ir count, const std::function<void(Ir)>& body);
+  /// `mask` is not empty.
+  void for_each_lane(Ir mask, const std::function<void(Ir)>& body);
 
 private:
-  std::string features_;
+  void add_function(const char* name, std::vector<IrType> parameters);
+  void mark(unsigned index, std::string_view attribute);
+
   LLVMModuleRef module_;
   LLVMContextRef context_;
   LLVMBuilderRef builder_;

@@ -98,7 +98,7 @@ private:
       }
       threads_.submit(
           run->chunks(), [run](std::uint64_t chunk) { run->run_chunk(chunk); },
-          [run, finish] { finish(run->conclude()); });
+          [run, finish] { finish(run->finish()); });
     };
     return [this, prepare = std::move(prepare)]() mutable { threads_.submit(std::move(prepare)); };
   }

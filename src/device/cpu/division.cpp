@@ -16,7 +16,7 @@ bool is_power_of_two(Number vector) {
 
 /// Of a double in [0, 2^64).
 Number whole_part(Number x) {
-  if (has_avx512(x.ir())) return x.to_integer(64, false);
+  if (has_avx512()) return x.to_integer(64, false);
   const auto bits = x.as_integer(), digits = (bits << 11) | bits.sign_bit();
   const auto shift = bits.like(1023 + 63) - (bits >> 52);
   return (shift < 64).select(digits >> (shift & 63), bits.like(0));

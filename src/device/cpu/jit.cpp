@@ -8,6 +8,7 @@
 
 #include "base/posix.hpp"
 #include "device/cpu/object_code.hpp"
+#include "device/cpu/processor.hpp"
 
 namespace outspan::cpu {
 namespace {
@@ -16,6 +17,7 @@ constexpr const char* kFunctionName = "kernel";
 
 /// The IR is already vector code, so the vectorisers and most of -O2 would only cost time.
 constexpr const char* kPasses =
+    "function(sroa),always-inline,"
     "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,jump-threading,correlated-"
     "propagation,"
     "simplifycfg,reassociate,loop-mssa(licm),gvn,instcombine<no-verify-fixpoint>,dse,adce,simplifycfg)";
@@ -64,7 +66,7 @@ ObjectCode compile(const ptx::Program& program, const Specialisation& specialisa
   const auto module = owned(LLVMModuleCreateWithNameInContext("outspan", context.get()), LLVMDisposeModule);
   ObjectCode code;
   {
-    Builder ir(module.get(), processor().features);
+    Builder ir(module.get());
     code.schedule = emit_kernel(ir, kFunctionName, program, specialisation);
     code.imports = ir.imports();
   }

@@ -4,51 +4,34 @@
 #include <bit>
 
 #include "ptx/fold.hpp"
-#include "ptx/loops.hpp"
 
 namespace outspan::cpu {
 namespace {
 
 using ptx::kWarpSize;
-using ptx::Op;
 
 constexpr unsigned kNarrowestRow = 8;
 
-bool depends_on_warps(const ptx::Program& program) {
-  return std::ranges::any_of(program.values, [](const ptx::Value& value) {
-    return value.op == Op::Shuffle || value.op == Op::Ballot || value.op == Op::WarpBarrier ||
-           (value.op == Op::Special && value.immediate == raw(ptx::Special::Lane));
-  });
-}
-
-/// Old code steps a warp through volatile shared memory and counts on its lanes moving together.
-bool may_assume_lockstep(const ptx::Program& program) {
-  return std::ranges::any_of(program.sites, [](const ptx::Site& site) {
-    return site.is_volatile && (site.space == ptx::Space::Shared || site.space == ptx::Space::Unknown);
-  });
-}
-
 }  // namespace
 
-Layout Layout::choose(const ptx::Program& program, const Dim3& block) {
-  const bool waits =
-      std::ranges::any_of(program.loops, [&](const auto& loop) { return is_waiting(program, loop); });
-  // A lane that takes a lock must run on while its neighbours wait for it, so such threads run singly.
-  if (!depends_on_warps(program) && (waits || volume(block) == 1)) return {.block = block};
-
-  const bool is_one_row = block[1] * block[2] == 1;
-  const unsigned width =
-      is_one_row ? kWarpSize : std::clamp(std::bit_ceil(block[0]), kNarrowestRow, kWarpSize);
-  const bool keeps_warps = is_one_row || block[0] % width == 0;
-  if (!keeps_warps &&
-      (block[0] <= kNarrowestRow / 2 || depends_on_warps(program) || may_assume_lockstep(program)))
+Layout Layout::in_warps(const Dim3& block, bool keeps_warps) {
+  if (block[1] * block[2] == 1) return {.block = block, .width = kWarpSize};
+  const unsigned width = std::clamp(std::bit_ceil(block[0]), kNarrowestRow, kWarpSize);
+  if (block[0] % width != 0 && (keeps_warps || block[0] <= kNarrowestRow / 2))
     return {.block = block, .width = kWarpSize, .is_packed = true};
-  // Each barrier costs a visit to every group, and rows share what they load, so two warps run as one.
-  const bool pairs_warps = program.uses(Op::Barrier) && !depends_on_warps(program) && keeps_warps &&
-                           volume(block) % kMostLanes == 0;
-  if (pairs_warps && block[0] % kMostLanes == 0) return {.block = block, .width = kMostLanes};
-  const bool pairs_rows = pairs_warps && block[1] * block[2] % (kMostLanes / width) == 0;
-  return {.block = block, .width = width, .rows = (pairs_rows ? kMostLanes : kWarpSize) / width};
+  return {.block = block, .width = width, .rows = kWarpSize / width};
+}
+
+std::optional<Layout> Layout::paired() const {
+  if (is_packed || block[0] % width != 0) return std::nullopt;
+  if (block[0] % kMostLanes == 0) return Layout{.block = block, .width = kMostLanes};
+  if (block_rows() % (2 * rows) != 0) return std::nullopt;
+  return Layout{.block = block, .width = width, .rows = 2 * rows};
+}
+
+unsigned Layout::groups(std::uint32_t blocks) const {
+  return bands() * (is_flat ? static_cast<unsigned>(divide_up(std::uint64_t{blocks} * block[0], width))
+                            : blocks * groups_per_band());
 }
 
 unsigned Layout::bands() const {
@@ -74,7 +57,8 @@ Mask Layout::last_group_mask() const {
 
 Specialisation Specialisation::of(const Launch& launch) {
   Specialisation narrow{launch.block, true};
-  return {launch.block, launch.grid[0] - 1 <= narrow.last_block_x()};
+  return {launch.block, launch.grid[0] - 1 <= narrow.last_block_x(),
+          std::uint64_t{launch.grid[0]} * launch.block[0] >= kWarpSize};
 }
 
 std::uint32_t Specialisation::last_block_x() const {

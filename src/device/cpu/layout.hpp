@@ -17,15 +17,21 @@ struct Layout {
   unsigned width = 1, rows = 1;
   /// Groups are the block's warps although its rows do not fill them evenly, so thread ids follow no pattern.
   bool is_packed = false;
+  /// A band runs on through all the blocks of its gang: see ignores_blocks_in_x.
+  bool is_flat = false;
 
-  static Layout choose(const ptx::Program& program, const Dim3& block);
+  /// Groups of 32. With `keeps_warps` they are the block's warps.
+  static Layout in_warps(const Dim3& block, bool keeps_warps);
+  /// Two of these warps in each group, if the block divides so.
+  std::optional<Layout> paired() const;
 
   unsigned lanes() const { return width * rows; }
   Mask all_lanes() const { return ~Mask{0} >> (kMostLanes - lanes()); }
   unsigned block_rows() const { return block[1] * block[2]; }
   unsigned bands() const;
   unsigned groups_per_band() const;
-  unsigned groups() const { return bands() * groups_per_band(); }
+  /// In a gang of this many blocks.
+  unsigned groups(std::uint32_t blocks) const;
   /// The lanes that hold threads in the last band, and in the last group of each band.
   Mask last_band_mask() const;
   Mask last_group_mask() const;
@@ -35,6 +41,7 @@ struct Layout {
 struct Specialisation {
   Dim3 block{1, 1, 1};
   bool has_narrow_grid = false;  ///< Every thread's x index in the grid fits an int.
+  bool has_long_rows = false;    ///< The grid's threads fill a group along x.
   auto operator<=>(const Specialisation&) const = default;
 
   static Specialisation of(const Launch& launch);

@@ -1,136 +1,190 @@
 #include "device/cpu/memory.hpp"
 
+#include "device/cpu/processor.hpp"
 #include "device/cpu/runtime.hpp"
+#include "ptx/fold.hpp"
 
 namespace outspan::cpu {
 
 using namespace ptx;
-using device::Mapping;
 
 namespace {
 
-/// Up to this many elements apart, one wide load and a permutation beat a gather.
+/// Up to this many elements apart, one wide access and a permutation beat an access for each lane.
 constexpr std::int64_t kWidestStep = 4;
+
+bool can_mask_accesses(const Site& site) { return site.bytes >= 4 || processor().has("avx512bw"); }
 
 }  // namespace
 
-void Memory::emit(ValueId access, Ir mask) {
-  const auto& value = program_[access];
-  const Access what{value, program_.sites[value.site()], mask};
-  const bool is_uniform =
-      std::ranges::all_of(value.operands, [&](ValueId id) { return shapes_[id].is_uniform(); });
+Memory::Memory(Builder& ir, Slots& slots, Values& values, const Program& program, const Shapes& shapes,
+               const GroupContext& context)
+    : ir_(ir),
+      slots_(slots),
+      values_(values),
+      program_(program),
+      layout_(shapes.layout()),
+      shapes_(shapes),
+      context_(context),
+      used_(program.used_values()) {}
+
+void Memory::emit(ValueId id, Ir mask) {
+  const auto& site = program_.sites[program_[id].site()];
+  const Access access{Indexing::of(program_, site), id, program_[id], site, mask};
+  const auto& shape = shapes_[access.index];
   Ir result = nullptr;
-  if (what.site.is_atomic() || what.site.space == Space::Unknown) {
-    result = by_lanes(what);
-  } else if (what.site.space == Space::Local) {
-    result = local(what);
-  } else {
-    result = is_uniform ? uniform(what) : by_rows(what);
+  if (site.is_atomic()) {
+    result = atomic(access);
+  } else if (site.space == Space::Local) {
+    result = local(access);
+  } else if (shapes_[access.value.operands[0]].is_uniform() && shape.is_uniform() &&
+             site.space != Space::Unknown) {
+    result = uniform(access);
+  } else if (shape.is_strided()) {
+    result = by_rows(access, shape.stride);
+  } else if (result = read_ahead(access);
+             result == nullptr) {  // Unproven, but often contiguous all the same.
+    result = site.bytes % access.scale == 0
+                 ? by_rows(access, static_cast<std::int64_t>(site.bytes / access.scale))
+                 : scattered(access, false);
   }
   if (result == nullptr) return;
-  if (shapes_[access].is_strided()) {
-    values_.set(access, Strided{{result}});
+  if (shapes_[id].is_strided()) {
+    values_.set(id, Strided{{result}});
   } else {
-    values_.set(access, result);
+    values_.set(id, Builder::lanes_of(result) == 0 ? ir_.splat(result, layout_.lanes()) : result);
   }
 }
 
-/// Finds the `bytes` bytes that start `before` bytes ahead of `address`, which is that row's first.
-Memory::Located Memory::locate(const Access& access, Ir address, unsigned row, std::int64_t before,
-                               std::uint64_t bytes) {
-  const bool is_shared = access.site.space == Space::Shared;
-  const auto field = [&](std::size_t offset, IrType type) {
-    auto* sites = ir_.load(ir_.pointer_type(), ir_.offset(context_.invocation, offsetof(Invocation, sites)));
-    return ir_.load(type, ir_.offset(sites, access.value.immediate * sizeof(Mapping) + offset));
+Ir Memory::window_field(const Access& access, std::size_t offset, IrType type) {
+  return ir_.load(type, ir_.offset(context_.windows, access.value.immediate * sizeof(Window) + offset));
+}
+
+Memory::Reach Memory::reach_of(const Access& access) {
+  const auto starts_in = [&](Ir bytes) {
+    return ir_.intrinsic("llvm.usub.sat", {ir_.resized(bytes, 64), ir_.number(access.site.bytes - 1, 64)});
   };
-  auto* word = ir_.integer_type(64);
-  auto* limit = values_.at_entry([&] {
-    auto* size =
-        is_shared
-            ? ir_.resized(
-                  ir_.load(ir_.integer_type(32), ir_.offset(context_.gang, offsetof(Gang, shared_bytes))), 64)
-            : field(offsetof(Mapping, bytes), word);
-    return ir_.intrinsic("llvm.usub.sat", {size, ir_.number(bytes - 1, 64)});
-  });
-  auto* offset = ir_.apply(LLVMSub, ir_.resized(address, 64), static_cast<std::uint64_t>(before));
-  if (is_shared) {
-    // The range covers every lane, and a wide load overshoots the last by less than a step.
-    const auto& shape = shapes_[access.address()];
-    const auto reach = std::max<std::int64_t>(std::abs(shape.stride), access.site.bytes);
-    const bool is_proven =
-        shape.is_strided() && shape.lowest >= 0 && shape.highest + reach <= program_.shared_bytes;
+  if (access.site.space == Space::Shared)
+    return {ir_.number(0, 32), starts_in(context_.shared_bytes), context_.shared};
+  if (access.site.space == Space::Local)
+    return {ir_.number(0, 32), starts_in(ir_.number(program_.local_bytes, 64)), context_.local};
+  return {window_field(access, offsetof(Window, lowest), ir_.integer_type(program_[access.index].bits)),
+          window_field(access, offsetof(Window, count), ir_.integer_type(64)),
+          window_field(access, offsetof(Window, first), ir_.pointer_type())};
+}
+
+/// Finds the lowest place of a row whose indices run from `index` over `span`, and tells whether the row and
+/// `overshoot` more bytes are in bounds.
+Memory::Located Memory::locate(const Access& access, unsigned row, Ir index, std::int64_t span,
+                               std::uint64_t overshoot) {
+  const auto reach = reach_of(access);
+  const auto before = static_cast<std::uint64_t>(std::min<std::int64_t>(span, 0));
+  const auto extent = static_cast<std::uint64_t>(std::abs(span)) + divide_up(overshoot, access.scale);
+  auto* steps = ir_.resized(ir_.apply(LLVMSub, ir_.apply(LLVMAdd, index, before), reach.lowest), 64);
+  auto* in_bounds = Builder::bits_of(index) < 64
+                        ? ir_.compare(LLVMIntULT, ir_.apply(LLVMAdd, steps, extent), reach.count)
+                        : ir_.compare(LLVMIntULT, steps,
+                                      ir_.intrinsic("llvm.usub.sat", {reach.count, ir_.number(extent, 64)}));
+  if (const auto& shape = shapes_[access.index]; access.site.space == Space::Shared && shape.is_strided()) {
+    if (shape.lowest >= 0 && shape.highest + access.site.bytes + overshoot <= program_.shared_bytes)
+      in_bounds = ir_.number(1, 1);
     // Added after widening, a constant becomes part of the instruction.
-    if (const auto& sum = program_[access.address()]; sum.op == Op::Add && shape.is_strided()) {
+    if (const auto& sum = program_[access.index]; sum.op == Op::Add) {
       const auto constant = program_.constant(sum.operands[1]);
-      if (const auto& rest = shapes_[sum.operands[0]]; constant && *constant >> 31 == 0 && rest.lowest >= 0) {
-        offset = ir_.apply(LLVMAdd, ir_.resized(values_.strided(sum.operands[0]).first(row), 64),
-                           *constant - static_cast<std::uint64_t>(before));
-      }
+      if (constant && *constant >> 31 == 0 && shapes_[sum.operands[0]].lowest >= 0)
+        steps = ir_.apply(LLVMAdd, ir_.resized(values_.strided(sum.operands[0]).first(row), 64),
+                          *constant + before);
     }
-    return {ir_.offset(context_.shared, offset),
-            is_proven ? ir_.number(1, 1) : ir_.compare(LLVMIntULT, offset, limit)};
   }
-  offset =
-      ir_.apply(LLVMSub, offset, values_.at_entry([&] { return field(offsetof(Mapping, logical), word); }));
-  auto* start = values_.at_entry([&] { return field(offsetof(Mapping, address), ir_.pointer_type()); });
-  return {ir_.offset(start, offset), ir_.compare(LLVMIntULT, offset, limit)};
+  return {ir_.offset(reach.first, ir_.apply(LLVMMul, steps, access.scale)), in_bounds};
 }
 
 Ir Memory::uniform(const Access& access) {
-  auto* address = values_.strided(access.address()).first(0);
-  const auto [pointer, in_bounds] = locate(access, address, 0, 0, access.site.bytes);
-  ir_.choose(
-      in_bounds, [] { return nullptr; },
-      [&] {
-        call_runtime(access, address, ir_.number(1, kMostLanes));
-        ir_.jump(context_.on_fault);
-        ir_.move_to(ir_.add_block());
-        return nullptr;
-      });
+  const auto [pointer, in_bounds] = locate(access, 0, values_.strided(access.index).first(0), 0, 0);
+  stop_unless_none(access, ir_.select(in_bounds, ir_.number(0, kMostLanes), access.mask), nullptr);
   if (access.site.reads)
     return ir_.load(ir_.integer_type(access.value.bits), pointer, access.site.is_volatile);
-  ir_.store(values_.strided(access.value.operands[1]).first(0), pointer, access.site.is_volatile);
+  ir_.store(values_.lane(access.value.operands[1], ir_.first_lane(access.mask)), pointer,
+            access.site.is_volatile);
   return nullptr;
 }
 
-Ir Memory::by_rows(const Access& access) {
-  const auto& shape = shapes_[access.address()];
-  const std::int64_t bytes = access.site.bytes;
-  const auto stride = shape.is_strided() && layout_.width > 1 ? shape.stride : bytes;
-  const auto step = stride / bytes;
-  const bool has_fast_path =
-      stride % bytes == 0 && (access.site.reads ? step >= -1 && step <= kWidestStep : std::abs(step) == 1);
-  if (!has_fast_path) return by_lanes(access);
-
-  Strided address;
-  if (shape.is_strided()) {
-    address = values_.strided(access.address());
-  } else {  // Unproven, but often contiguous all the same.
-    auto* lanes = values_.vector(access.address());
-    for (unsigned row = 0; row < layout_.rows; ++row)
-      address.firsts.push_back(ir_.extract(lanes, ir_.number(std::uint64_t{row} * layout_.width, 32)));
-    auto* differences = ir_.apply(LLVMXor, lanes, values_.spread(address.firsts, stride));
-    address.holds = ir_.compare(LLVMIntEQ, ir_.intrinsic("llvm.vector.reduce.or", {differences}), 0UL);
+/// `stride` is the index's, proven or guessed.
+Ir Memory::by_rows(const Access& access, std::int64_t stride) {
+  const auto& site = access.site;
+  const std::int64_t bytes = site.bytes;
+  const bool is_proven = shapes_[access.index].is_strided();
+  const auto distance =
+      std::abs(stride) > kWidestStep * bytes ? -2 * bytes : stride * static_cast<std::int64_t>(access.scale);
+  const auto step = layout_.width == 1 ? 1 : distance / bytes;
+  const bool can_spread = processor().has("avx512f") && can_mask_accesses(site);
+  const bool has_rows = (layout_.width == 1 || distance % bytes == 0) && step >= -1 && step <= kWidestStep &&
+                        (site.reads || std::abs(step) == 1 || (step > 1 && can_spread));
+  if (!has_rows) {
+    auto* ahead = read_ahead(access);
+    return ahead != nullptr ? ahead : scattered(access, false);
   }
-  auto* is_fast = address.holds;
+
+  Strided index;
+  if (is_proven) {
+    index = values_.strided(access.index);
+  } else {
+    auto* lanes = values_.vector(access.index);
+    for (unsigned row = 0; row < layout_.rows; ++row)
+      index.firsts.push_back(ir_.extract(lanes, ir_.number(std::uint64_t{row} * layout_.width, 32)));
+    auto* strays = ir_.to_mask(ir_.compare(LLVMIntNE, lanes, values_.spread(index.firsts, stride)));
+    index.holds = ir_.compare(LLVMIntEQ, ir_.apply(LLVMAnd, strays, access.mask), 0UL);
+  }
+  auto* is_fast = index.holds;
+  auto* is_whole = ir_.compare(LLVMIntEQ, access.mask, layout_.all_lanes());
+  if (site.writes && (step > 1 || (!can_mask_accesses(site) && site.space != Space::Shared)))
+    is_fast = ir_.both(is_fast, is_whole);
   std::vector<Ir> pointers;
-  for (auto* first : address.firsts) {
-    const auto extent = step == 0 ? bytes : std::abs(stride) * layout_.width;
+  for (auto* first : index.firsts) {
     const auto [pointer, in_bounds] =
-        locate(access, first, static_cast<unsigned>(pointers.size()), step < 0 ? extent - bytes : 0, extent);
+        locate(access, static_cast<unsigned>(pointers.size()), first, stride * (layout_.width - 1),
+               site.reads && step > 1 ? distance - bytes : 0);
     pointers.push_back(pointer);
     is_fast = ir_.both(is_fast, in_bounds);
   }
-  if (step == 1 && access.site.space == Space::Argument && access.site.reads) prefetch(access, pointers);
+  if (step == 1 && site.space == Space::Argument && site.reads) prefetch(access, pointers);
   pointers.resize(layout_.rows, pointers[0]);
   const auto fast = [&]() -> Ir {
-    if (access.site.writes) return store_rows(access, pointers, step), nullptr;
+    if (site.writes) return store_rows(access, pointers, step), nullptr;
     std::vector<Ir> rows(pointers.size());
     std::ranges::transform(pointers, rows.begin(),
                            [&](Ir pointer) { return load_row(access, pointer, step); });
     return ir_.concatenate(std::move(rows));
   };
-  return ir_.choose(is_fast, fast, [&] { return by_lanes(access); });
+  const bool can_mask = is_proven && step == 1 && layout_.width > 1 && can_mask_accesses(site) &&
+                        !site.is_volatile && site.space != Space::Unknown;
+  return ir_.choose(
+      is_fast, fast, [&] { return can_mask ? at_edge(access, index) : scattered(access, is_proven); },
+      is_proven);
+}
+
+/// For contiguous rows whose idle lanes may be out of bounds.
+Ir Memory::at_edge(const Access& access, const Strided& index) {
+  const auto reach = reach_of(access);
+  const auto places = checked_places(access, reach);
+  const auto masked = [&]() -> Ir {
+    auto* lanes = ir_.from_mask(access.mask, layout_.lanes());
+    std::vector<Ir> rows;
+    for (unsigned row = 0; row < layout_.rows; ++row) {
+      const auto part = [&](Ir vector) { return ir_.slice(vector, row * layout_.width, layout_.width); };
+      auto* steps = ir_.resized(ir_.apply(LLVMSub, index.first(row), reach.lowest), 64, true);
+      auto* pointer = ir_.offset(reach.first, ir_.apply(LLVMMul, steps, access.scale));
+      if (access.site.reads) rows.push_back(ir_.load_masked(access.value.bits, pointer, part(lanes)));
+      if (access.site.writes)
+        ir_.store_masked(part(values_.vector(access.value.operands[1])), pointer, part(lanes));
+    }
+    return rows.empty() ? nullptr : ir_.concatenate(std::move(rows));
+  };
+  // A row may start before the window, so its steps are signed.
+  const bool is_short = access.site.space == Space::Shared || Builder::bits_of(reach.lowest) == 64;
+  return ir_.choose(
+      is_short ? index.holds : ir_.both(index.holds, ir_.compare(LLVMIntULT, reach.count, 1UL << 31)), masked,
+      [&] { return move(access, places, nullptr); });
 }
 
 void Memory::begin_loop(LoopId loop) {
@@ -160,10 +214,8 @@ void Memory::prefetch(const Access& access, const std::vector<Ir>& pointers) {
     return;
   }
   for (auto* pointer : pointers) {
-    for (std::uint64_t at = 0; at < std::uint64_t{layout_.width} * access.site.bytes; at += kCacheLine) {
-      ir_.intrinsic("llvm.prefetch", {ir_.offset(ir_.offset(pointer, jump), at), ir_.number(0, 32),
-                                      ir_.number(2, 32), ir_.number(1, 32)});
-    }
+    for (std::uint64_t at = 0; at < std::uint64_t{layout_.width} * access.site.bytes; at += kCacheLine)
+      ir_.prefetch(ir_.offset(ir_.offset(pointer, jump), at));
   }
 }
 
@@ -183,80 +235,76 @@ void Memory::blend(Ir vector, Ir pointer, Ir lanes) {
 }
 
 void Memory::store_rows(const Access& access, const std::vector<Ir>& pointers, std::int64_t step) {
-  const unsigned width = layout_.width;
+  const auto& site = access.site;
+  const unsigned width = layout_.width, spacing = static_cast<unsigned>(std::abs(step));
   const auto each_row = [&](const std::function<void(Ir, Ir, Ir)>& store) -> Ir {
     auto *data = values_.vector(access.value.operands[1]),
          *lanes = ir_.from_mask(access.mask, layout_.lanes());
     for (unsigned row = 0; row < layout_.rows; ++row) {
-      const auto source = [&](unsigned lane) { return row * width + (step < 0 ? width - 1 - lane : lane); };
-      store(ir_.permute(data, width, source), pointers[row], ir_.permute(lanes, width, source));
+      const auto source = [&](unsigned at) {
+        return row * width + (step < 0 ? width - 1 - at : at / spacing);
+      };
+      store(ir_.permute(data, width * spacing, source), pointers[row], ir_.permute(lanes, width, source));
     }
     return nullptr;
   };
+  if (step > 1) {  // Starting where the instruction's first element does keeps the stores aligned.
+    const unsigned lead = site.lead / site.bytes % spacing;
+    auto* own = ir_.numbers(1, width * spacing, [&](unsigned at) { return at % spacing == lead ? 1 : 0; });
+    each_row([&](Ir data, Ir pointer, Ir) {
+      ir_.store_masked(data, ir_.offset(pointer, -std::uint64_t{lead} * site.bytes), own);
+    });
+    return;
+  }
   const auto whole = [&] {
-    return each_row([&](Ir data, Ir pointer, Ir) { ir_.store(data, pointer, access.site.is_volatile); });
+    return each_row([&](Ir data, Ir pointer, Ir) { ir_.store(data, pointer, site.is_volatile); });
   };
   const auto partial = [&] {
-    // Only this thread touches its block's shared memory, so other lanes' bytes can be written back.
-    if (access.site.space == Space::Shared)
-      return each_row([&](Ir data, Ir pointer, Ir lanes) { blend(data, pointer, lanes); });
-    if (access.site.bytes < 4) return by_lanes(access);
     return each_row([&](Ir data, Ir pointer, Ir lanes) {
-      ir_.intrinsic("llvm.masked.store", {data, pointer, ir_.number(1, 32), lanes},
-                    {LLVMTypeOf(data), ir_.pointer_type()});
+      // Only this thread touches its block's shared memory, so other lanes' bytes can be written back.
+      site.space == Space::Shared ? blend(data, pointer, lanes) : ir_.store_masked(data, pointer, lanes);
     });
   };
-  ir_.choose(ir_.compare(LLVMIntEQ, access.mask, layout_.all_lanes()), whole, partial);
+  const bool may_be_partial = site.space == Space::Shared || can_mask_accesses(site);
+  may_be_partial ? ir_.choose(ir_.compare(LLVMIntEQ, access.mask, layout_.all_lanes()), whole, partial)
+                 : whole();
 }
 
-/// When all lanes use one offset, each of its words is one vector.
+/// The lanes' words are interleaved, so when all lanes use one offset, each of its words is one vector.
 Ir Memory::local(const Access& access) {
-  const unsigned bytes = access.site.bytes, lanes = layout_.lanes();
-  if (!shapes_[access.address()].is_uniform() || bytes < 4 || bytes > program_.local_bytes)
-    return by_lanes(access);
-  auto* offset = values_.strided(access.address()).first(0);
-  auto* is_fast = ir_.both(ir_.compare(LLVMIntULE, offset, program_.local_bytes - bytes),
-                           ir_.compare(LLVMIntEQ, ir_.apply(LLVMAnd, offset, bytes - 1), 0UL));
-  const auto fast = [&] {
-    auto* whole =
-        access.site.reads ? ir_.number(0, bytes * 8, lanes) : values_.vector(access.value.operands[1]);
-    for (std::uint64_t at = 0; at < bytes; at += 4) {
-      auto* pointer = ir_.offset(context_.local, ir_.apply(LLVMMul, ir_.apply(LLVMAdd, offset, at), lanes));
-      if (access.site.reads) {
-        auto* word = ir_.resized(ir_.load(ir_.integer_type(32, lanes), pointer), bytes * 8);
-        whole = ir_.apply(LLVMOr, whole, ir_.apply(LLVMShl, word, at * 8));
-      } else {
-        blend(ir_.resized(ir_.apply(LLVMLShr, whole, at * 8), 32), pointer,
-              ir_.from_mask(access.mask, lanes));
-      }
+  const unsigned bytes = access.site.bytes, lanes = layout_.lanes(), part_bits = std::min(bytes, 4U) * 8;
+  const bool is_uniform = shapes_[access.index].is_uniform();
+  auto places = checked_places(access, reach_of(access));
+  auto* offset = is_uniform ? values_.strided(access.index).first(0) : places.steps;
+  auto *row = ir_.apply(LLVMMul, ir_.apply(LLVMAnd, offset, ~3UL), lanes),
+       *byte = ir_.apply(LLVMAnd, offset, 3);
+  if (!is_uniform)
+    places.steps = ir_.apply(LLVMAdd, ir_.apply(LLVMAdd, row, byte),
+                             ir_.numbers(32, lanes, [](unsigned lane) { return 4 * lane; }));
+  auto* shift =
+      is_uniform && bytes < 4 ? ir_.splat(ir_.apply(LLVMMul, byte, 8), lanes) : ir_.number(0, 32, lanes);
+
+  auto* whole =
+      access.site.reads ? ir_.number(0, bytes * 8, lanes) : values_.vector(access.value.operands[1]);
+  for (std::uint64_t at = 0; at < bytes; at += 4) {
+    places.first = ir_.offset(context_.local, at * lanes);
+    auto* pointer = is_uniform ? ir_.offset(places.first, row) : nullptr;
+    auto* words = is_uniform ? ir_.load(ir_.integer_type(32, lanes), pointer) : nullptr;
+    if (access.site.reads) {
+      auto* part = is_uniform ? ir_.resized(ir_.apply(LLVMLShr, words, shift), part_bits)
+                              : gather(places, part_bits, ir_.number(0, 64), false);
+      whole = ir_.apply(LLVMOr, whole, ir_.apply(LLVMShl, ir_.resized(part, bytes * 8), at * 8));
+    } else if (auto* part = ir_.resized(ir_.apply(LLVMLShr, whole, at * 8), part_bits); is_uniform) {
+      auto* kept =
+          ir_.apply(LLVMAnd, words,
+                    ir_.negation(ir_.apply(LLVMShl, ir_.number_like(words, all_ones(part_bits)), shift)));
+      auto* merged = ir_.apply(LLVMOr, kept, ir_.apply(LLVMShl, ir_.resized(part, 32), shift));
+      ir_.store(ir_.select(ir_.from_mask(access.mask, lanes), merged, words), pointer);
+    } else {
+      scatter(places, part, false);
     }
-    return access.site.reads ? whole : nullptr;
-  };
-  return ir_.choose(is_fast, fast, [&] { return by_lanes(access); });
-}
-
-Ir Memory::by_lanes(const Access& access) {
-  for (std::size_t i = 1; i < access.value.operands.size(); ++i)
-    ir_.store(values_.vector(access.value.operands[i]),
-              ir_.offset(context_.exchange, i * sizeof(Exchange::first)));
-  call_runtime(access, values_.vector(access.address()), access.mask);
-  if (!access.site.reads) return nullptr;
-  return ir_.load(ir_.integer_type(access.value.bits, layout_.lanes()),
-                  ir_.offset(context_.exchange, offsetof(Exchange, second)));
-}
-
-void Memory::call_runtime(const Access& access, Ir addresses, Ir mask) {
-  ir_.store(ir_.resized(addresses, 64), context_.exchange);
-  if (access.site.space <= Space::Local) {
-    ir_.store(context_.shared, ir_.offset(context_.exchange, offsetof(Exchange, shared)));
-    ir_.store(context_.local, ir_.offset(context_.exchange, offsetof(Exchange, local)));
   }
-  auto* succeeded =
-      ir_.call(reinterpret_cast<const void*>(access_function(access.site)), ir_.integer_type(32),
-               {context_.gang, ir_.number(access.value.immediate, 32), mask, context_.exchange});
-  auto* next = ir_.add_block();
-  ir_.branch(ir_.compare(LLVMIntNE, succeeded, 0UL), next, context_.on_fault, true);
-  ir_.move_to(next);
+  return access.site.reads ? whole : nullptr;
 }
 
 }  // namespace outspan::cpu

@@ -1,48 +1,73 @@
 #pragma once
 #include "device/cpu/values.hpp"
+#include "device/cpu/windows.hpp"
 
 namespace outspan::cpu {
 
-/// Emits loads, stores and atomics. Each has a fast path for rows that are contiguous and in bounds, and
-/// otherwise calls the runtime, which also reports faults.
+/// Emits loads, stores and atomics, each in the cheapest form that the shape of its address allows.
+/// No access is made before it is known to be in bounds.
 class Memory {
 public:
-  Memory(Builder& ir, Slots& slots, Values& values, const ptx::Program& program, const Layout& layout,
-         const Shapes& shapes, const GroupContext& context)
-      : ir_(ir),
-        slots_(slots),
-        values_(values),
-        program_(program),
-        layout_(layout),
-        shapes_(shapes),
-        context_(context) {}
+  Memory(Builder& ir, Slots& slots, Values& values, const ptx::Program& program, const Shapes& shapes,
+         const GroupContext& context);
 
   /// Call ahead of a loop in which groups pause.
   void begin_loop(ptx::LoopId loop);
   /// `mask` is not empty.
-  void emit(ptx::ValueId access, Ir mask);
+  void emit(ptx::ValueId id, Ir mask);
 
 private:
-  struct Access {
+  struct Access : Indexing {
+    ptx::ValueId id;
     const ptx::Value& value;
     const ptx::Site& site;
     Ir mask;
-    ptx::ValueId address() const { return value.operands[0]; }
+  };
+  /// The site's Window as it is now, or the same for shared or local memory.
+  struct Reach {
+    Ir lowest, count, first;
+  };
+  /// Each lane of `mask` is at `first` + `scale` * its lane of `steps`.
+  struct Places {
+    Ir first, steps;
+    std::uint64_t scale;
+    Ir mask;
   };
   struct Located {
     Ir pointer, in_bounds;
   };
 
-  Located locate(const Access& access, Ir address, unsigned row, std::int64_t before, std::uint64_t bytes);
+  // memory.cpp: uniform addresses, and rows of neighbours.
+  Ir window_field(const Access& access, std::size_t offset, IrType type);
+  Reach reach_of(const Access& access);
+  Located locate(const Access& access, unsigned row, Ir index, std::int64_t span, std::uint64_t overshoot);
   Ir uniform(const Access& access);
-  Ir by_rows(const Access& access);
+  Ir by_rows(const Access& access, std::int64_t stride);
+  Ir at_edge(const Access& access, const Strided& index);
   void prefetch(const Access& access, const std::vector<Ir>& pointers);
   Ir load_row(const Access& access, Ir pointer, std::int64_t step);
   void store_rows(const Access& access, const std::vector<Ir>& pointers, std::int64_t step);
   void blend(Ir vector, Ir pointer, Ir lanes);
   Ir local(const Access& access);
-  Ir by_lanes(const Access& access);
-  void call_runtime(const Access& access, Ir addresses, Ir mask);
+
+  // scattered.cpp: an address for each lane.
+  Ir lanes_outside(const Access& access, Ir steps, Ir count);
+  Places checked_places(const Access& access, const Reach& reach);
+  void stop_unless_none(const Access& access, Ir lanes, Ir is_misaligned);
+  Ir scattered(const Access& access, bool is_rare);
+  Ir move(const Access& access, const Places& places, Ir count);
+  void for_each_place(const Places& places, const std::function<void(Ir lane, Ir pointer)>& visit);
+  Ir gather(const Places& places, unsigned bits, Ir count, bool is_volatile);
+  void scatter(const Places& places, Ir data, bool is_volatile);
+  Ir through_runtime(const Access& access);
+
+  // atomics.cpp
+  Ir atomic(const Access& access);
+  Ir update_unlocked(const Access& access);
+
+  // read_ahead.cpp
+  Ir read_ahead(const Access& access);
+  void transpose_into(Ir tile, const Places& places, unsigned bits);
 
   Builder& ir_;
   Slots& slots_;
@@ -51,6 +76,7 @@ private:
   const Layout& layout_;
   const Shapes& shapes_;
   const GroupContext& context_;
+  IdVector<ptx::ValueId, bool> used_;
   std::map<ptx::ValueId, SlotId> last_places_;
 };
 

@@ -17,12 +17,12 @@ constexpr unsigned kNan = 0x7fff, kHalfInfinity = 0x7c00;
 /// A half lacks this many of a float's fraction bits, and its exponent's bias is less by that much.
 constexpr unsigned kHalfShift = 13, kHalfRebias = 112;
 
-bool has_conversions(Number x, Format format) { return format == Format::Half && x.ir().has_feature("f16c"); }
+bool has_conversions(Format format) { return format == Format::Half && processor().has("f16c"); }
 
 Number widened(Number x, Format format) {
   auto& ir = x.ir();
   if (format == Format::Bfloat) return (x.resized(32) << 16).as_float();
-  if (has_conversions(x, format)) {
+  if (has_conversions(format)) {
     auto* half = LLVMHalfTypeInContext(LLVMGetTypeContext(LLVMTypeOf(x)));
     auto* halves = ir.cast(LLVMBitCast, x, x.lanes() == 0 ? half : LLVMVectorType(half, x.lanes()));
     // The fence keeps LLVM from moving comparisons and roundings back to halves.
@@ -39,7 +39,7 @@ Number narrowed_in_hardware(Number x, Rounding rounding) {
   constexpr std::array kControls{0U, 3U, 1U, 2U};
   auto& ir = x.ir();
   auto* control = ir.number(kControls.at(raw(rounding)), 32);
-  const bool is_wide = x.lanes() >= 16 && has_avx512(ir);
+  const bool is_wide = x.lanes() >= 16 && has_avx512();
   x = x.is_nan().select(x.as_integer().like(0x7fffffff).as_float(), x);
   return by_registers(is_wide ? 16 : 8, {x}, [&](const std::vector<Ir>& parts) {
     return is_wide ? ir.intrinsic("llvm.x86.avx512.mask.vcvtps2ph.512",
@@ -62,7 +62,7 @@ Number nearest_half(Number x) {
 }
 
 Number narrowed(Number x, Format format, Rounding rounding) {
-  if (has_conversions(x, format)) return narrowed_in_hardware(x, rounding);
+  if (has_conversions(format)) return narrowed_in_hardware(x, rounding);
   auto result = format == Format::Half ? nearest_half(x) : without_last(x.as_integer(), 16);
   result = x.is_nan().select(result.like(kNan), result).resized(16);
   if (rounding == Rounding::Nearest) return result;

@@ -2,6 +2,7 @@
 #include <concepts>
 
 #include "device/cpu/builder.hpp"
+#include "device/cpu/processor.hpp"
 
 namespace outspan::cpu {
 
@@ -85,6 +86,6 @@ private:
 Number by_registers(unsigned width, const std::vector<Number>& operands,
                     const std::function<Ir(std::vector<Ir>)>& instruction);
 
-inline bool has_avx512(const Builder& ir) { return ir.has_feature("avx512dq"); }
+inline bool has_avx512() { return processor().has("avx512dq"); }
 
 }  // namespace outspan::cpu

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <numeric>
 
+#include "device/cpu/resident_blocks.hpp"
 #include "ptx/spans.hpp"
 
 namespace outspan::cpu {
@@ -12,9 +14,11 @@ namespace {
 using ptx::Space;
 
 /// Enough chunks to even out the threads' loads.
-constexpr std::uint64_t kChunksPerThread = 8;
+constexpr std::uint64_t kChunksPerThread = 8, kChunksPerThreadWithLoops = 32;
 /// Keeps a chunk short, so that a failure or another job is noticed soon.
 constexpr std::uint64_t kMostThreadsPerChunk = 1 << 18;
+/// A private copy must be cleared and combined, which a small piece does not repay.
+constexpr std::uint64_t kLeastPrivateBytes = 16 << 10, kMostPrivateBytes = 4 << 20;
 
 /// A gang's frames, shared and local memory should stay in the first-level cache.
 std::uint64_t scratch_per_gang() {
@@ -23,14 +27,11 @@ std::uint64_t scratch_per_gang() {
   return cache_bytes - cache_bytes / 8;
 }
 
-/// Memory that a thread reuses from chunk to chunk.
-std::byte* scratch(std::uint64_t bytes) {
-  struct alignas(kCacheLine) Line {
-    std::array<std::byte, kCacheLine> bytes;
-  };
-  thread_local std::vector<Line> lines;
-  lines.resize(std::max<std::uint64_t>(lines.size(), bytes / kCacheLine + 1));
-  return lines.front().bytes.data();
+/// For more than printf and the rare paths of the maths library.
+bool uses_local_memory(const ptx::Program& program) {
+  return std::ranges::any_of(program.sites, [](const ptx::Site& site) {
+    return site.space == Space::Unknown || (site.space == Space::Local && !site.is_library_scratch);
+  });
 }
 
 device::Mapping read_only(Space space, const Bytes& bytes) {
@@ -66,13 +67,8 @@ PieceRun::PieceRun(std::shared_ptr<Kernel> kernel, device::Run run, unsigned thr
     if (program.sites[id].space == Space::Constant) run_.sites[id] = constants;
     if (program.sites[id].space == Space::Parameter) run_.sites[id] = parameters;
   }
-  invocation_ = {launch.grid,
-                 launch.dynamic_shared_bytes,
-                 run_.piece.trips().begin,
-                 run_.piece.trips().end,
-                 launch.parameters.data(),
-                 run_.sites.data(),
-                 &has_failed_};
+  invocation_ = {launch.grid, launch.dynamic_shared_bytes, run_.piece.trips().begin, run_.piece.trips().end,
+                 launch.parameters.data()};
 
   const auto& schedule = code_.schedule();
   const auto shared_bytes = program.shared_bytes + launch.dynamic_shared_bytes;
@@ -84,65 +80,107 @@ PieceRun::PieceRun(std::shared_ptr<Kernel> kernel, device::Run run, unsigned thr
                 .sites = run_.sites.data(),
                 .everything = &everything_,
                 .console = &console_};
+  cut_into_chunks(threads);
+}
 
+void PieceRun::cut_into_chunks(unsigned threads) {
+  const auto& schedule = code_.schedule();
+  const auto& layout = schedule.layout;
   const auto& axes = run_.piece.axes;
-  const auto rows = axes[1].size() * axes[2].size();
+  const auto rows = axes[1].size() * axes[2].size(), blocks = axes[0].size() * rows;
+  most_private_bytes_ =
+      std::clamp(blocks / threads * volume(layout.block), kLeastPrivateBytes, kMostPrivateBytes);
   // A gang that yields walks through memory in strides, so it had better be wide than one of many.
-  const auto wanted_chunks = threads * (schedule.has_yields ? 1 : kChunksPerThread);
-  const auto blocks_per_chunk = std::clamp(divide_up(axes[0].size() * rows, wanted_chunks), std::uint64_t{1},
-                                           kMostThreadsPerChunk / volume(launch.block));
-  const std::uint64_t groups = schedule.pauses() ? schedule.layout.groups() : 0;
-  // Local memory that only printf and rare paths of the maths library use takes no room in the cache.
-  const bool uses_local = std::ranges::any_of(program.sites, [](const ptx::Site& site) {
-    return site.space == Space::Unknown || (site.space == Space::Local && !site.is_library_scratch);
-  });
-  const auto scratch_per_block =
-      prototype_.shared_stride + groups * (schedule.frame_bytes + (uses_local ? schedule.local_bytes : 0));
-  const auto widest =
-      schedule.waits || schedule.crosses_rows
-          ? 1
-          : std::max<std::uint64_t>(scratch_per_gang() / std::max<std::uint64_t>(scratch_per_block, 1), 1);
-  gangs_per_row_ = divide_up(axes[0].size(), std::min(widest, blocks_per_chunk));
-  prototype_.blocks = static_cast<std::uint32_t>(divide_up(axes[0].size(), gangs_per_row_));
+  const auto wanted_chunks = threads * (schedule.has_yields                ? 1
+                                        : kernel_->program().loops.empty() ? kChunksPerThread
+                                                                           : kChunksPerThreadWithLoops);
+  // So many blocks fill their groups.
+  const std::uint32_t unit = layout.is_flat ? layout.width / std::gcd(layout.width, layout.block[0]) : 1;
+  const auto blocks_per_chunk = std::min(
+      round_up(std::min(divide_up(blocks, wanted_chunks), kMostThreadsPerChunk / volume(layout.block)), unit),
+      divide_up(blocks, threads));
+  auto in_cache = schedule;
+  if (!uses_local_memory(kernel_->program())) in_cache.local_bytes = 0;
+  const auto scratch_per_unit =
+      Scratch::bytes_for(in_cache, prototype_, 2 * unit) - Scratch::bytes_for(in_cache, prototype_, unit);
+  const auto widest = schedule.has_lone_blocks
+                          ? 1
+                          : unit * std::max(scratch_per_gang() / std::max(scratch_per_unit, 1UL), 1UL);
+  const auto longest = std::min(widest, blocks_per_chunk);
+  prototype_.blocks = static_cast<std::uint32_t>(
+      std::min(round_up(divide_up(axes[0].size(), divide_up(axes[0].size(), longest)), unit), longest));
   gangs_per_row_ = divide_up(axes[0].size(), prototype_.blocks);
   gangs_ = gangs_per_row_ * rows;
-  gangs_per_chunk_ =
-      schedule.has_yields ? 1 : std::max<std::uint64_t>(blocks_per_chunk / prototype_.blocks, 1);
+  gangs_per_chunk_ = schedule.has_yields ? 1 : std::max(blocks_per_chunk / prototype_.blocks, 1UL);
+  chunks_ =
+      schedule.has_meetings ? std::min<std::uint64_t>(gangs_, threads) : divide_up(gangs_, gangs_per_chunk_);
+}
+
+std::list<Windows> PieceRun::borrow_windows() {
+  std::list<Windows> own;
+  if (const std::scoped_lock lock(mutex_); !idle_windows_.empty())
+    own.splice(own.end(), idle_windows_, idle_windows_.begin());
+  if (own.empty())
+    own.emplace_back(kernel_->program(), run_.launch.parameters, run_.sites, most_private_bytes_);
+  return own;
 }
 
 void PieceRun::run_chunk(std::uint64_t chunk) noexcept {
   try {
-    run_gangs(chunk * gangs_per_chunk_, std::min(gangs_, (chunk + 1) * gangs_per_chunk_));
+    auto own = borrow_windows();
+    code_.schedule().has_meetings ? run_resident_blocks(own.front()) : run_gangs(chunk, own.front());
+    const std::scoped_lock lock(mutex_);
+    idle_windows_.splice(idle_windows_.begin(), own);
   } catch (...) {
     fail(current_failure());
   }
 }
 
-void PieceRun::run_gangs(std::uint64_t begin, std::uint64_t end) {
-  const auto& schedule = code_.schedule();
-  const std::uint64_t groups = schedule.pauses() ? prototype_.blocks * schedule.layout.groups() : 1;
-  const auto frame_bytes = round_up(groups * schedule.frame_bytes, kCacheLine);
-  const auto shared_bytes = std::uint64_t{prototype_.blocks} * prototype_.shared_stride;
-  auto* frames = scratch(frame_bytes + shared_bytes + groups * schedule.local_bytes);
+Gang PieceRun::gang_at(std::uint64_t index, Windows& windows) const {
   const auto& axes = run_.piece.axes;
+  const auto row = index / gangs_per_row_, x = axes[0].begin + index % gangs_per_row_ * prototype_.blocks;
   auto gang = prototype_;
-  for (auto index = begin; index < end && !has_failed_.load(std::memory_order_relaxed); ++index) {
-    const auto row = index / gangs_per_row_, x = axes[0].begin + index % gangs_per_row_ * prototype_.blocks;
-    gang.first = {static_cast<std::uint32_t>(x),
-                  static_cast<std::uint32_t>(axes[1].begin + row % axes[1].size()),
-                  static_cast<std::uint32_t>(axes[2].begin + row / axes[1].size())};
-    gang.blocks = static_cast<std::uint32_t>(std::min<std::uint64_t>(prototype_.blocks, axes[0].end - x));
-    if (code_.function()(&invocation_, &gang, frames, frames + frame_bytes,
-                         frames + frame_bytes + shared_bytes) != 0)
-      continue;
-    gang.fault.block = {gang.fault.block[0], gang.first[1], gang.first[2]};
-    fail(describe(gang.fault, kernel_->image(), kernel_->program(), run_.launch));
+  gang.first = {static_cast<std::uint32_t>(x),
+                static_cast<std::uint32_t>(axes[1].begin + row % axes[1].size()),
+                static_cast<std::uint32_t>(axes[2].begin + row / axes[1].size())};
+  gang.blocks = static_cast<std::uint32_t>(std::min<std::uint64_t>(prototype_.blocks, axes[0].end - x));
+  gang.windows = windows.data();
+  return gang;
+}
+
+void PieceRun::run_gangs(std::uint64_t chunk, Windows& windows) {
+  thread_local Scratch scratch;
+  scratch.fit(code_.schedule(), prototype_);
+  const auto end = std::min(gangs_, (chunk + 1) * gangs_per_chunk_);
+  for (auto index = chunk * gangs_per_chunk_; index < end && !has_failed_.load(std::memory_order_relaxed);
+       ++index) {
+    auto gang = gang_at(index, windows);
+    if (code_.function()(&invocation_, &gang, scratch.frames(), scratch.shared(), scratch.local()) == 0)
+      fail(gang);
   }
 }
 
-std::optional<Failure> PieceRun::conclude() {
+/// Blocks start in their order, as kernels that wait for earlier blocks expect.
+void PieceRun::run_resident_blocks(Windows& windows) {
+  ResidentBlocks blocks(code_.function(), code_.schedule(), invocation_);
+  while (!has_failed_.load(std::memory_order_relaxed)) {
+    while (blocks.vacancies() > 0 && next_gang_ < gangs_) {
+      if (const auto index = next_gang_++; index < gangs_) blocks.admit(gang_at(index, windows));
+    }
+    if (blocks.is_empty()) return;
+    if (const auto failed = blocks.run()) fail(*failed);
+  }
+}
+
+std::optional<Failure> PieceRun::finish() {
+  for (auto& windows : idle_windows_) windows.combine();
   if (run_.printed) *run_.printed = console_.take();
   return failure_;
+}
+
+void PieceRun::fail(Gang gang) {
+  gang.fault.block = {gang.fault.block[0], gang.first[1], gang.first[2]};
+  fail(describe(gang.fault, kernel_->image(), kernel_->program(), run_.launch));
 }
 
 void PieceRun::fail(Failure failure) {

@@ -1,9 +1,12 @@
 #pragma once
+#include <atomic>
+#include <list>
 #include <map>
 #include <mutex>
 
 #include "device/cpu/console.hpp"
 #include "device/cpu/jit.hpp"
+#include "device/cpu/windows.hpp"
 
 namespace outspan::cpu {
 
@@ -29,13 +32,18 @@ public:
   /// Compiles the kernel if need be.
   PieceRun(std::shared_ptr<Kernel> kernel, device::Run run, unsigned threads);
 
-  std::uint64_t chunks() const { return divide_up(gangs_, gangs_per_chunk_); }
+  std::uint64_t chunks() const { return chunks_; }
   void run_chunk(std::uint64_t chunk) noexcept;
-  /// Hands over what was printed, and returns the first failure. Call after all chunks.
-  std::optional<Failure> conclude();
+  /// Call once, after all chunks. Hands over what was printed, and returns the first failure.
+  std::optional<Failure> finish();
 
 private:
-  void run_gangs(std::uint64_t begin, std::uint64_t end);
+  void cut_into_chunks(unsigned threads);
+  std::list<Windows> borrow_windows();
+  Gang gang_at(std::uint64_t index, Windows& windows) const;
+  void run_gangs(std::uint64_t chunk, Windows& windows);
+  void run_resident_blocks(Windows& windows);
+  void fail(Gang gang);
   void fail(Failure failure);
 
   std::shared_ptr<Kernel> kernel_;
@@ -45,7 +53,11 @@ private:
   Console console_;
   Invocation invocation_;
   Gang prototype_;
-  std::uint64_t gangs_per_row_ = 0, gangs_ = 0, gangs_per_chunk_ = 0;
+  std::uint64_t gangs_per_row_ = 0, gangs_ = 0, gangs_per_chunk_ = 0, chunks_ = 0;
+  std::uint64_t most_private_bytes_ = 0;
+  std::atomic<std::uint64_t> next_gang_ = 0;  // of a kernel with meetings
+  std::mutex mutex_;
+  std::list<Windows> idle_windows_;
   std::atomic<bool> has_failed_ = false;
   std::optional<Failure> failure_;
 };

@@ -86,7 +86,7 @@ std::optional<Number> directed(Op op, unsigned bits, Rounding rounding, const st
   const auto a = operands.front(), b = operands.back();
   if (converts_integer(op) && (a.bits() < 32 || a.bits() < bits))
     return to_nearest(op, bits, operands);  // exact
-  if (has_avx512(a.ir())) return in_hardware(op, bits, rounding, operands);
+  if (has_avx512()) return in_hardware(op, bits, rounding, operands);
   if (op == Op::FSub) return directed(Op::FAdd, bits, rounding, {a, b * -1});
   if (a.bits() == 64 && op != Op::FAdd && op != Op::FResize) return std::nullopt;
   const auto nearest = in_software(op, operands);
@@ -100,7 +100,7 @@ std::optional<Number> directed(Op op, unsigned bits, Rounding rounding, const st
 }
 
 Number directed_small_step(Rounding rounding, Number a, Number b, Number c) {
-  if (has_avx512(a.ir())) return in_hardware(Op::FMulAdd, 32, rounding, {a, b, c});
+  if (has_avx512()) return in_hardware(Op::FMulAdd, 32, rounding, {a, b, c});
   const auto sum = a.times_plus(b, c);
   auto nearest = with_error(sum, a.times_plus(b, c - sum));  // So close to c, the difference is exact.
   nearest.is_negative = c.has_sign();

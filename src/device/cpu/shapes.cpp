@@ -160,6 +160,9 @@ Shape Shapes::derive(ValueId id) const {
     case Op::Special: return of_special(value);
     case Op::Clock: return shape;
     case Op::Phi: return of_phi(id);
+    case Op::Shuffle:
+      if (!shapes_[value.operands[1]].is_uniform()) shape.kind = Kind::Varying;
+      [[fallthrough]];
     case Op::Ballot: return shape;
     case Op::Load: {
       const auto space = program_.sites[value.site()].space;
@@ -182,11 +185,17 @@ Shape Shapes::of_special(const Value& value) const {
   shape.is_invariant = which > Special::BlockZ;
   if (which <= Special::ThreadZ && layout_.is_packed) {
     shape.kind = Kind::Varying;
+  } else if (which == Special::ThreadX && layout_.is_flat) {
+    along_rows((specialisation_.last_block_x() + 1) * layout_.block[0] + layout_.width);
+    shape.zeros = std::min(shape.zeros, zeros_of(layout_.block[0]));
+  } else if (which == Special::BlockX && layout_.is_flat) {
+    bound(shape, 0, 0);
   } else if (which == Special::ThreadX) {
     along_rows(layout_.groups_per_band() * layout_.width);
   } else if (which == Special::Lane) {
     along_rows(kWarpSize);
     shape.same_in_rows = layout_.rows == 1;
+    shape.is_invariant = layout_.lanes() > 1;
   } else if (which <= Special::ThreadZ) {
     bound(shape, 0, layout_.block[raw(which)] - 1);
     shape.same_in_rows = layout_.rows == 1 || shape.highest == 0 ||
@@ -288,8 +297,10 @@ void Shapes::find_stride(const Value& value, Shape& shape) const {
       return set(a.stride, is_signed ? Check::NoSignedWrap : Check::NoUnsignedWrap);
     }
     case Op::Equal: return set(0, a.stride == b.stride ? Check::None : Check::NeverEqual);
-    case Op::LessS: return set(0, Check::NoSignedWrap);
-    case Op::LessU: return set(0, Check::NoUnsignedWrap);
+    case Op::LessS:
+    case Op::LessU:
+      if (orders_rows_whole(a, b, program_[value.operands[0]].bits)) return set(0);
+      return set(0, value.op == Op::LessS ? Check::NoSignedWrap : Check::NoUnsignedWrap);
     case Op::MinS:
     case Op::MaxS: return set(steeper(a, b), Check::NoSignedWrap);
     case Op::MinU:
@@ -311,6 +322,16 @@ void Shapes::find_stride(const Value& value, Shape& shape) const {
     default: break;
   }
   shape.kind = Kind::Varying;
+}
+
+/// Whether the comparison can only change between rows, as in `threadIdx.x < 32` and `threadIdx.x > 31`.
+bool Shapes::orders_rows_whole(const Shape& less, const Shape& greater, unsigned bits) const {
+  const bool rises_to_edge = greater.stride == 0;
+  const auto &rising = rises_to_edge ? less : greater, &edge = rises_to_edge ? greater : less;
+  if (edge.stride != 0 || rising.stride < 0 || (!rises_to_edge && edge.lowest != edge.highest)) return false;
+  const auto edge_zeros = rises_to_edge ? edge.zeros : zeros_of(~edge.lowest);
+  return Wide{rising.stride} * (layout_.width - 1) < Wide{1}
+                                                         << std::min({rising.zeros, edge_zeros, bits - 1});
 }
 
 /// Quotients stay put along a row and remainders follow it, as long as no multiple of the divisor is crossed.

@@ -40,6 +40,8 @@ public:
 
   const Shape& operator[](ptx::ValueId id) const { return shapes_[id]; }
 
+  const Layout& layout() const { return layout_; }
+
   /// Whether it is proven that a strided value does not wrap along a row.
   bool cannot_wrap(ptx::ValueId id, bool is_signed) const;
   /// Whether lanes can leave the loop in different trips.
@@ -55,6 +57,7 @@ private:
   Shape of_phi(ptx::ValueId id) const;
   Shape of_pure(const ptx::Value& value) const;
   void find_stride(const ptx::Value& value, Shape& shape) const;
+  bool orders_rows_whole(const Shape& less, const Shape& greater, unsigned bits) const;
   void find_quotient_stride(const ptx::Value& value, Shape& shape) const;
 
   const ptx::Program& program_;

@@ -6,7 +6,9 @@
 
 namespace outspan::cpu {
 
-SlotId Slots::add(IrType type) { return slots_.add({type, ir_.variable(type), {}}); }
+SlotId Slots::add(IrType type, bool is_common) {
+  return slots_.add({type, ir_.variable(type), is_common, {}});
+}
 
 Ir Slots::touch(SlotId id) {
   auto& slot = slots_[id];
@@ -25,14 +27,24 @@ void Slots::end_loop() {
   open_loops_.pop_back();
 }
 
-bool Slots::outlives_suspension(Period period) const {
+bool Slots::outlives(Period period, const std::vector<std::uint32_t>& times) const {
   // What is set before a loop and used in it must last through all its trips.
   for (const auto& loop : loops_) {
     if (period.first < loop.first && period.last >= loop.first)
       period.last = std::max(period.last, loop.last);
   }
-  return std::ranges::any_of(suspensions_,
-                             [&](auto time) { return period.first <= time && time < period.last; });
+  return std::ranges::any_of(times, [&](auto time) { return period.first <= time && time < period.last; });
+}
+
+std::vector<std::pair<IrType, Ir>> Slots::take_common() {
+  std::vector<std::pair<IrType, Ir>> common;
+  std::erase_if(slots_, [&](const Slot& slot) {
+    if (!slot.is_common || !outlives(slot.used, phase_ends_) || outlives(slot.used, suspensions_))
+      return false;
+    common.emplace_back(slot.type, slot.address);
+    return true;
+  });
+  return common;
 }
 
 std::uint32_t Slots::place(Ir frame, std::uint32_t used) {
@@ -42,7 +54,7 @@ std::uint32_t Slots::place(Ir frame, std::uint32_t used) {
            std::max(Builder::lanes_of(sample), 1U);
   };
   std::erase_if(slots_, [&](const Slot& slot) {
-    if (outlives_suspension(slot.used)) return false;
+    if (outlives(slot.used, suspensions_) || outlives(slot.used, phase_ends_)) return false;
     // Otherwise LLVM would carry its last value over to the next group.
     ir_.store(LLVMConstNull(slot.type), slot.address);
     return true;

@@ -1,10 +1,12 @@
-// Gathers, scatters and atomics, a lane at a time.
+// Atomics that need locking, and accesses whose space only the run can tell, a lane at a time.
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstring>
 
 #include "device/cpu/float_atomics.hpp"
 #include "device/cpu/runtime.hpp"
+#include "device/cpu/windows.hpp"
 
 namespace outspan::cpu {
 namespace {
@@ -28,35 +30,6 @@ void write(void* to, T value, std::size_t index = 0) {
 std::byte* locate(const Mapping& mapping, std::uint64_t address, std::uint64_t bytes) {
   const auto offset = address - mapping.logical;
   return mapping.bytes >= bytes && offset <= mapping.bytes - bytes ? mapping.address + offset : nullptr;
-}
-
-std::uint32_t fail(Gang& gang, std::uint32_t site, std::uint64_t address, bool is_misaligned = false) {
-  gang.fault = {gang.program->sites[ptx::SiteId{site}].value, address, is_misaligned};
-  return 0;
-}
-
-Mapping mapping_of(const Gang& gang, std::uint32_t site, const Exchange& exchange) {
-  const bool is_shared = gang.program->sites[ptx::SiteId{site}].space == Space::Shared;
-  return is_shared ? Mapping{0, gang.shared_bytes, exchange.shared} : gang.sites[site];
-}
-
-/// A load or a store whose space is known, and is not local.
-template <class T, bool Stores>
-std::uint32_t transfer(Gang* gang, std::uint32_t site, Mask mask, Exchange* exchange) {
-  const auto mapping = mapping_of(*gang, site, *exchange);
-  const auto limit = mapping.bytes < sizeof(T) ? 0 : mapping.bytes - sizeof(T) + 1;
-  for (; mask != 0; mask &= mask - 1) {
-    const auto lane = std::countr_zero(mask);
-    const auto offset = exchange->first[lane] - mapping.logical;
-    if (offset >= limit) [[unlikely]]
-      return fail(*gang, site, exchange->first[lane]);
-    if constexpr (Stores) {
-      write(mapping.address + offset, read<T>(exchange->second.data(), lane));
-    } else {
-      write(exchange->second.data(), read<T>(mapping.address + offset), lane);
-    }
-  }
-  return 1;
 }
 
 template <class T>
@@ -137,7 +110,10 @@ Place resolve(const Gang& gang, std::uint32_t index, unsigned lane, const Exchan
   if (space != Space::Unknown) return {locate(gang.sites[index], address, site.bytes), space};
   if (site.writes && address >> kArrayAddressBits == 0) return {};  // constants and parameters
   for (const auto& mapping : *gang.everything) {
-    if (auto* found = locate(mapping, address, site.bytes)) return {found, Space::Argument};
+    if (auto* found = locate(mapping, address, site.bytes)) {
+      gang.windows[index] = window_onto(mapping, site.bytes);
+      return {found, Space::Argument};
+    }
   }
   return {};
 }
@@ -150,26 +126,6 @@ Mask leading_run(Mask mask, const Exchange& exchange) {
   return mask & ~rest;
 }
 
-/// An atomic on shared memory, which only this thread touches.
-template <class T>
-std::uint32_t update_shared(Gang* gang, std::uint32_t site, Mask mask, Exchange* exchange) {
-  const auto mapping = mapping_of(*gang, site, *exchange);
-  const auto operation = gang->program->sites[ptx::SiteId{site}].atomic;
-  for (; mask != 0; mask &= mask - 1) {
-    const auto lane = std::countr_zero(mask);
-    const auto address = exchange->first[lane];
-    auto* place = locate(mapping, address, sizeof(T));
-    if (place == nullptr || address % sizeof(T) != 0) return fail(*gang, site, address, place != nullptr);
-    const auto old = read<T>(place), operand = read<T>(exchange->second.data(), lane);
-    write<T>(place, operation == AtomicOp::Add
-                        ? old + operand
-                        : updated(operation, old, operand, read<T>(exchange->third.data(), lane)));
-    write(exchange->second.data(), old, lane);
-  }
-  return 1;
-}
-
-/// Any access at all.
 template <class T>
 std::uint32_t access_anything(Gang* gang, std::uint32_t index, Mask mask, Exchange* exchange) {
   const auto& site = gang->program->sites[ptx::SiteId{index}];
@@ -177,10 +133,15 @@ std::uint32_t access_anything(Gang* gang, std::uint32_t index, Mask mask, Exchan
     const unsigned lane = std::countr_zero(mask);
     const auto address = exchange->first[lane];
     const auto [place, space] = resolve(*gang, index, lane, *exchange);
-    if (place == nullptr) return fail(*gang, index, address);
+    const auto fail = [&](bool is_misaligned) {
+      gang->fault = {site.value, address, is_misaligned};
+      gang->fault_lane = lane;
+      return 0U;
+    };
+    if (place == nullptr) return fail(false);
     if (site.is_atomic() || space == Space::Local) {
-      if (address % sizeof(T) != 0) return fail(*gang, index, address, true);
-      if (site.is_atomic() && space == Space::Local) return fail(*gang, index, address);
+      if (address % sizeof(T) != 0) return fail(true);
+      if (site.is_atomic() && space == Space::Local) return fail(false);
     }
     const auto lanes = site.is_atomic() ? leading_run(mask, *exchange) : Mask{1} << lane;
     mask &= ~lanes;
@@ -200,23 +161,29 @@ std::uint32_t access_anything(Gang* gang, std::uint32_t index, Mask mask, Exchan
   return 1;
 }
 
-template <class T>
-AccessFunction* function_for(const ptx::Site& site) {
-  if (site.is_atomic() && site.space == Space::Shared) return update_shared<T>;
-  if (site.is_atomic() || site.space == Space::Unknown || site.space == Space::Local)
-    return access_anything<T>;
-  return site.writes ? transfer<T, true> : transfer<T, false>;
+/// Calls `use` with a number as wide as the site.
+auto with_width_of(const ptx::Site& site, auto use) {
+  switch (site.bytes) {
+    case 1: return use(std::uint8_t{});
+    case 2: return use(std::uint16_t{});
+    case 4: return use(std::uint32_t{});
+    default: return use(std::uint64_t{});
+  }
 }
 
 }  // namespace
 
 AccessFunction* access_function(const ptx::Site& site) {
-  switch (site.bytes) {
-    case 1: return function_for<std::uint8_t>(site);
-    case 2: return function_for<std::uint16_t>(site);
-    case 4: return function_for<std::uint32_t>(site);
-    default: return function_for<std::uint64_t>(site);
-  }
+  return with_width_of(site, []<class T>(T) -> AccessFunction* { return access_anything<T>; });
+}
+
+void update_once(const ptx::Site& site, std::byte* place, std::uint64_t operand) {
+  with_width_of(site, [&]<class T>(T) {
+    const std::atomic_ref cell(*reinterpret_cast<T*>(place));
+    for (T seen = cell.load();
+         !cell.compare_exchange_weak(seen, updated<T>(site.atomic, seen, static_cast<T>(operand), 0));) {
+    }
+  });
 }
 
 }  // namespace outspan::cpu

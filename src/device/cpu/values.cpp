@@ -2,6 +2,7 @@
 
 #include "device/cpu/arithmetic.hpp"
 #include "device/cpu/runtime.hpp"
+#include "device/cpu/shared_homes.hpp"
 #include "ptx/fold.hpp"
 
 namespace outspan::cpu {
@@ -10,15 +11,49 @@ using namespace ptx;
 using Kind = Shape::Kind;
 using Check = Shape::Check;
 
-Values::Values(Builder& ir, Slots& slots, const Program& program, const Layout& layout, const Shapes& shapes,
-               const GroupContext& context)
+namespace {
+
+constexpr unsigned kMostRecomputed = 8;
+
+}  // namespace
+
+void GroupContext::stop(Builder& ir, ValueId operation, Ir lane, Ir address) const {
+  auto* fault = ir.offset(gang, offsetof(Gang, fault));
+  ir.store(ir.number(raw(operation), 32), ir.offset(fault, offsetof(device::Fault, operation)));
+  ir.store(address, ir.offset(fault, offsetof(device::Fault, address)));
+  ir.store(ir.resized(lane, 32), ir.offset(gang, offsetof(Gang, fault_lane)));
+  ir.jump(on_fault);
+  ir.move_to(ir.add_block());
+}
+
+Values::Values(Builder& ir, Slots& slots, const Program& program, const Schedule& schedule,
+               const Shapes& shapes, const Phases& phases, const GroupContext& context)
     : ir_(ir),
       slots_(slots),
       program_(program),
-      layout_(layout),
+      schedule_(schedule),
+      layout_(shapes.layout()),
       shapes_(shapes),
+      phases_(phases),
       context_(context),
-      homes_(program.values.size()) {}
+      homes_(program.values.size()),
+      home_owners_(find_home_owners(program, shapes)),
+      costs_(program.values.size()) {
+  for (const auto id : program.values.ids()) {
+    const auto& value = program[id];
+    if (is_leaf(value.op) || shapes[id].is_invariant) continue;
+    const bool is_quick = value.op <= Op::Mul || (value.op >= Op::And && value.op <= Op::Select);
+    costs_[id] = is_quick && shapes[id].is_strided() ? 1 : kMostRecomputed + 1;
+    for (const auto operand : value.operands)
+      costs_[id] = std::min(costs_[id] + costs_[operand], kMostRecomputed + 1);
+  }
+}
+
+/// What follows quickly from a thread's place needs no room in a frame, and LLVM sees what neighbours share
+/// of it.
+bool Values::is_recomputed(ValueId id) const {
+  return is_leaf(program_[id].op) || (schedule_.has_phases && costs_[id] <= kMostRecomputed);
+}
 
 Ir Values::at_entry(const std::function<Ir()>& emit) {
   auto* resume = ir_.current_block();
@@ -30,7 +65,7 @@ Ir Values::at_entry(const std::function<Ir()>& emit) {
 
 /// One for each row and, for a Likely value, one for `holds`; or one for the vector.
 const std::vector<SlotId>& Values::slots_of(ValueId id) {
-  auto& home = homes_[id];
+  auto& home = homes_[home_owners_[id]];
   if (!home.empty()) return home;
   const unsigned bits = program_[id].bits;
   if (!shapes_[id].is_strided()) {
@@ -38,7 +73,8 @@ const std::vector<SlotId>& Values::slots_of(ValueId id) {
         slots_.add(bits == 1 ? ir_.integer_type(kMostLanes) : ir_.integer_type(bits, layout_.lanes())));
     return home;
   }
-  for (unsigned row = 0; row < rows_of(id); ++row) home.push_back(slots_.add(ir_.integer_type(bits)));
+  for (unsigned row = 0; row < rows_of(id); ++row)
+    home.push_back(slots_.add(ir_.integer_type(bits), phases_.is_common(id)));
   if (shapes_[id].kind == Kind::Likely) home.push_back(slots_.add(ir_.integer_type(1)));
   return home;
 }
@@ -62,7 +98,7 @@ void Values::compute(ValueId pure) {
           .is_invariant) {  // In program order, so that no operand is missing and recursion is shallow.
     shapes_[pure].is_strided() ? void(strided(pure)) : void(vector(pure));
   } else if (shapes_[pure].is_strided()) {
-    set(pure, compute_strided(pure));
+    if (!is_recomputed(pure)) set(pure, compute_strided(pure));
   } else {
     Vectors known;
     set(pure, compute_vector(pure, known));
@@ -79,7 +115,7 @@ Strided Values::strided(ValueId id) {
     }
     return invariants_.at(id);
   }
-  if (is_leaf(program_[id].op)) return compute_strided(id);
+  if (is_recomputed(id)) return compute_strided(id);
   const auto& home = slots_of(id);
   Strided value{.holds = shapes_[id].kind == Kind::Likely ? slots_.read(home.back()) : ir_.number(1, 1)};
   for (unsigned row = 0; row < rows_of(id); ++row) value.firsts.push_back(slots_.read(home[row]));
@@ -108,9 +144,18 @@ Ir Values::vector(ValueId id, Vectors& known) {
   return program_[id].bits == 1 ? ir_.from_mask(stored, layout_.lanes()) : stored;
 }
 
+Ir Values::lane(ValueId id, Ir number) {
+  if (shapes_[id].is_uniform()) return strided(id).first(0);
+  auto* spare = ir_.offset(context_.exchange, offsetof(Exchange, third));
+  ir_.store(vector(id), spare);
+  return ir_.load(ir_.integer_type(program_[id].bits), ir_.element(spare, number, program_[id].bits));
+}
+
 Ir Values::mask(ValueId id) {
   const auto from_lanes = [&] { return ir_.to_mask(vector(id)); };
-  if (!shapes_[id].is_strided()) return from_lanes();
+  // Without a branch, it can be moved out of a phase's loop over blocks.
+  const bool may_move = schedule_.has_phases && !schedule_.has_lone_blocks && phases_.is_same_in_blocks(id);
+  if (!shapes_[id].is_strided() || (may_move && shapes_[id].kind == Kind::Likely)) return from_lanes();
   const auto value = strided(id);
   const auto from_rows = [&] {
     const auto lanes = layout_.lanes() / static_cast<unsigned>(value.firsts.size());
@@ -235,12 +280,16 @@ Ir Values::special(Special which, unsigned row) {
   };
   const std::size_t axis = raw(which) % 3;
   switch (which) {
-    case Special::ThreadX: return ir_.apply(LLVMMul, context_.group_in_band, layout_.width);
+    case Special::ThreadX: return context_.first_x;
     case Special::ThreadY:
     case Special::ThreadZ:
       return coordinate(ir_.apply(LLVMAdd, ir_.apply(LLVMMul, context_.band, layout_.rows), row), raw(which),
                         1);
-    case Special::Lane: return ir_.number(std::uint64_t{row} * layout_.width, 32);
+    case Special::Lane:
+      if (layout_.lanes() > 1) return ir_.number(std::uint64_t{row} * layout_.width, 32);
+      return ir_.apply(
+          LLVMURem, ir_.apply(LLVMAdd, ir_.apply(LLVMMul, context_.band, layout_.block[0]), context_.first_x),
+          kWarpSize);
     case Special::DynamicSharedBytes: return field(offsetof(Invocation, dynamic_shared_bytes), 32);
     case Special::FirstTrip: return field(offsetof(Invocation, first_trip), 64);
     case Special::EndTrip: return field(offsetof(Invocation, end_trip), 64);
