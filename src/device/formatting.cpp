@@ -86,7 +86,7 @@ private:
 
 }  // namespace
 
-std::string formatted(const ptx::Program& program, std::string_view text, const ptx::Format& format,
+std::string formatted(const ptx::Program& program, std::string_view text, const ptx::PrintFormat& format,
                       std::span<const char> arguments, const StringReader& read_string) {
   std::string result;
   for (const auto& conversion : format.conversions) {

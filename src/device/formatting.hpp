@@ -13,7 +13,7 @@ using StringReader = std::function<std::optional<std::string>(std::uint32_t offs
 
 /// The text of one call of printf, the same for every device. `format` is `text`, parsed. A conversion that
 /// is malformed or lacks its argument is printed as it stands.
-std::string formatted(const ptx::Program& program, std::string_view text, const ptx::Format& format,
+std::string formatted(const ptx::Program& program, std::string_view text, const ptx::PrintFormat& format,
                       std::span<const char> arguments, const StringReader& read_string);
 
 }  // namespace outspan::device

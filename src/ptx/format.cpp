@@ -17,7 +17,7 @@ std::string_view take(std::string_view& text, std::string_view letters) {
 }
 
 /// Nothing if there are too many.
-std::optional<std::uint32_t> add_argument(Format& format, std::uint32_t bytes) {
+std::optional<std::uint32_t> add_argument(PrintFormat& format, std::uint32_t bytes) {
   if (format.arguments == kMostPrintArguments) return std::nullopt;
   ++format.arguments;
   const auto offset = static_cast<std::uint32_t>(round_up(format.argument_bytes, bytes));
@@ -25,7 +25,7 @@ std::optional<std::uint32_t> add_argument(Format& format, std::uint32_t bytes) {
   return offset;
 }
 
-Conversion::Amount read_amount(std::string_view& text, Format& format) {
+Conversion::Amount read_amount(std::string_view& text, PrintFormat& format) {
   if (text.starts_with('*'))
     return text.remove_prefix(1), Conversion::Amount{.offset = add_argument(format, 4)};
   Conversion::Amount amount;
@@ -35,7 +35,7 @@ Conversion::Amount read_amount(std::string_view& text, Format& format) {
 }
 
 /// `inside` is all between the '%' and `type`.
-Conversion read_conversion(std::string_view inside, char type, Format& format) {
+Conversion read_conversion(std::string_view inside, char type, PrintFormat& format) {
   Conversion result{.flags = std::string(take(inside, "-+ #'0"))};
   std::erase(result.flags, '\'');
   result.width = read_amount(inside, format);
@@ -61,8 +61,8 @@ Conversion read_conversion(std::string_view inside, char type, Format& format) {
 
 }  // namespace
 
-Format parse_format(std::string_view text) {
-  Format format;
+PrintFormat parse_format(std::string_view text) {
+  PrintFormat format;
   for (auto start = text.find('%'); start != std::string_view::npos; start = text.find('%')) {
     const auto whole = text.substr(start);
     text = whole.substr(1);

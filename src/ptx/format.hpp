@@ -35,13 +35,13 @@ struct Conversion {
   unsigned bits = 0;                    ///< Of those, how many count.
 };
 
-struct Format {
+struct PrintFormat {
   std::vector<Conversion> conversions;
   std::uint32_t arguments = 0, argument_bytes = 0;
 };
 
 /// Takes any text.
-Format parse_format(std::string_view text);
+PrintFormat parse_format(std::string_view text);
 
 /// The string at a logical address, if that lies among the program's constants.
 std::optional<std::string_view> literal_at(const Program& program, std::uint64_t address);

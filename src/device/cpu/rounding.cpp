@@ -108,7 +108,7 @@ Number directed_small_step(Rounding rounding, Number a, Number b, Number c) {
 }
 
 Number to_odd(Op op, const std::vector<Number>& operands) {
-  if (has_avx512(operands[0].ir())) {
+  if (has_avx512()) {
     const auto down = in_hardware(op, 32, Rounding::Down, operands);
     return (down.as_integer() & 1).equals(0).select(in_hardware(op, 32, Rounding::Up, operands), down);
   }
