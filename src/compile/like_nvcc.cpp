@@ -40,6 +40,8 @@ std::vector<std::string> undefined_functions(std::string_view ptx) {
   return names;
 }
 
+bool calls_through_pointers(std::string_view ptx) { return ptx.find(".callprototype") != std::string::npos; }
+
 bool is_older_standard(const std::string& option) {
   const auto standard = option.substr(option.find('=') + 1);
   return option.find("-std=") <= 1 && is_among(standard, "c++98 c++03 c++11 c++14");
@@ -49,10 +51,10 @@ bool is_older_standard(const std::string& option) {
 class Attempt {
 public:
   Attempt(const TranslationUnit& unit, const NvccOptions& options, Source base,
-          const std::vector<std::string>& expressions)
+          const std::vector<std::string>& expressions, bool wants_all)
       : base_(std::move(base)),
         expressions_(expressions),
-        selection_(unit, expressions, options.is_device_default),
+        selection_(unit, expressions, wants_all, options.is_device_default),
         is_device_default_(options.is_device_default) {}
 
   Compilation run() {
@@ -112,7 +114,7 @@ private:
     for (const auto& error : errors_) {
       auto name = error.says("more than one instance of overloaded") ? error.last_quoted()
                                                                      : error.unknown_name().value_or("");
-      if (!name.empty()) missed_.insert(name);
+      if (!name.empty() && !selection_.has_host_variable(name)) missed_.insert(name);
       if (error.unknown_name()) selection_.restore(name);
       // What includes it is CUDA's, or is named by a macro.
       if (error.says("cannot open source file") &&
@@ -166,8 +168,13 @@ Compilation compile_like_nvcc(const Source& source, const std::vector<std::strin
   for (const auto architecture : architectures_for(source, options)) {
     Source base{.options = options.passed, .architecture = source.architecture, .level = source.level};
     if (architecture != 0) base.options.push_back(fmt::format("-arch=compute_{}", architecture));
-    Attempt attempt(unit, options, std::move(base), expressions);
+    const bool wants_all = expressions.empty() || source.shares_variables;
+    Attempt attempt(unit, options, base, expressions, wants_all);
     auto result = attempt.run();
+    if (result.ptx && !wants_all && calls_through_pointers(*result.ptx)) {
+      // Another kernel may have made the pointer, and only it names the function.
+      if (auto whole = Attempt(unit, options, base, expressions, true).run(); whole.ptx) return whole;
+    }
     if (result.ptx) return result;
     // The shortest complaint is the one without the errors that a newer architecture cures.
     if (!failure || result.log.size() < failure->log.size()) failure = std::move(result);

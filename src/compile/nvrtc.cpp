@@ -88,8 +88,8 @@ const Nvrtc& nvrtc_for(unsigned architecture) {
   } catch (const std::runtime_error& error) {
     throw CompileError(
         fmt::format("NVRTC {} cannot compile for an sm_{} GPU, and NVRTC 12 cannot be loaded ({}). Install "
-                    "cuda-nvrtc=12.9 from "
-                    "conda-forge or nvidia-cuda-nvrtc-cu12 with pip, and name its file in OUTSPAN_NVRTC.",
+                    "cuda-nvrtc=12.9 from conda-forge or nvidia-cuda-nvrtc-cu12 with pip, and name its file "
+                    "in OUTSPAN_NVRTC.",
                     nvrtc().version.first, architecture, error.what()));
   }
 }

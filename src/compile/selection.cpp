@@ -25,8 +25,8 @@ bool is_device_only(const Construct& construct) { return construct.is_device && 
 }  // namespace
 
 Selection::Selection(const TranslationUnit& unit, const std::vector<std::string>& expressions,
-                     bool is_device_default)
-    : unit_(unit), wants_all_(expressions.empty()), is_device_default_(is_device_default) {
+                     bool wants_all, bool is_device_default)
+    : unit_(unit), wants_all_(wants_all), is_device_default_(is_device_default) {
   for (const auto& expression : expressions) add_words(tokens_of(expression).code, roots_);
   for (const auto& file : unit.files()) {
     if (file.outline.constructs.empty()) add_words(file.tokens.code, roots_);
@@ -82,6 +82,12 @@ bool Selection::is_for_host(const Entry& entry) const {
   if (construct.is_device) return false;
   if (construct.kind == Kind::Function) return !is_helper(entry);
   return construct.kind == Kind::Variable && !construct.is_constant && !is_device_default_;
+}
+
+bool Selection::has_host_variable(const std::string& name) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.construct->kind == Kind::Variable && is_for_host(entry) && entry.construct->names.contains(name);
+  });
 }
 
 Fate Selection::fate_among(const Entry& entry, const Names& reached, bool only_needed) const {

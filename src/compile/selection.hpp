@@ -27,8 +27,9 @@ public:
     std::uint32_t line() const { return line_of(construct->begin); }
   };
 
-  /// Without `expressions`, every kernel and every variable of the device is asked for.
-  Selection(const TranslationUnit& unit, const std::vector<std::string>& expressions, bool is_device_default);
+  /// With `wants_all`, every kernel and every variable of the device is asked for too.
+  Selection(const TranslationUnit& unit, const std::vector<std::string>& expressions, bool wants_all,
+            bool is_device_default);
 
   const TranslationUnit& unit() const { return unit_; }
   const std::deque<Entry>& entries() const { return entries_; }
@@ -37,6 +38,7 @@ public:
   const Names& needed() const { return needed_; }
   /// Whether a function or a variable is certainly the host's alone.
   bool is_for_host(const Entry& entry) const;
+  bool has_host_variable(const std::string& name) const;
 
   /// For a name that NVRTC missed: keeps what has it, even an inline function without annotation. Each of
   /// these three returns whether anything changed.

@@ -153,6 +153,7 @@ std::string report_of(const Selection& selection, std::span<const Diagnostic> er
   std::set<const Entry*> told;
   for (std::size_t i = 0; i < pending.size(); ++i) {
     const auto error = pending[i];
+    if (error.is_about_expression() && !error.unknown_name()) continue;
     if (error.says("kernel launch"))
       notes = "A kernel that launches a kernel is dynamic parallelism, which is not supported.\n" + notes;
     auto names = selection.unit().macros().words_in(tokens_of(error.text).code);
