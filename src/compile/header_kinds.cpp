@@ -20,7 +20,8 @@ constexpr std::string_view kCHeaders =
     "setjmp signal stdalign stdarg stdbool stddef stdint stdio stdlib string strings tchar termios tgmath "
     "time unistd values wchar windows Windows "
     "emmintrin immintrin intrin x86intrin xmmintrin cblas mpi omp png zlib "
-    "cuda cuda_runtime cuda_runtime_api cuda_profiler_api cudaProfiler cuda_gl_interop cudaGL cuda_occupancy "
+    "cuda cuda_runtime cuda_runtime_api cuda_profiler_api cudaProfiler cuda_gl_interop cudaGL cudaEGL "
+    "cuda_egl_interop cuda_occupancy "
     "device_launch_parameters device_functions device_atomic_functions math_functions common_functions "
     "host_defines sm_20_atomic_functions sm_20_intrinsics sm_30_intrinsics sm_35_intrinsics "
     "sm_60_atomic_functions texture_fetch_functions cuda_texture_types "
@@ -30,7 +31,8 @@ constexpr std::string_view kCHeaders =
     "helper_timer";
 
 constexpr std::string_view kHostFolders =
-    "sys bits linux mach arpa netinet GL GLUT GLFW OpenGL SDL2 X11 boost gtest opencv2 nvtx3 pybind11";
+    "sys bits linux mach arpa netinet GL GLUT GLFW OpenGL SDL2 X11 boost gtest opencv2 nvtx3 pybind11 "
+    "EGL ATen THC c10 torch";
 
 constexpr std::string_view kAssert = R"(
 #ifdef NDEBUG

@@ -42,6 +42,11 @@ std::vector<std::string> undefined_functions(std::string_view ptx) {
 
 bool calls_through_pointers(std::string_view ptx) { return ptx.find(".callprototype") != std::string::npos; }
 
+/// Intrinsics, atomics, and the functions on halves and bfloat16 numbers.
+bool may_need_architecture(std::string_view name) {
+  return name.starts_with("__") || name.starts_with("atomic") || name.starts_with('h') || name.starts_with("nv");
+}
+
 bool is_older_standard(const std::string& option) {
   const auto standard = option.substr(option.find('=') + 1);
   return option.find("-std=") <= 1 && is_among(standard, "c++98 c++03 c++11 c++14");
@@ -79,9 +84,14 @@ public:
     }
   }
 
-  /// Whether an error could be that of a function or a type that a later architecture has.
+  /// Whether the errors could be those of functions or types that a later architecture has.
   bool may_lack_features() const {
-    return std::ranges::any_of(errors_, [](const Diagnostic& error) {
+    const auto is_unknown_everywhere = [&](const Diagnostic& error) {
+      const auto name = error.unknown_name();
+      return name && error.says("identifier") && !may_need_architecture(*name) && !selection_.declares(*name);
+    };
+    return std::ranges::none_of(errors_, is_unknown_everywhere) &&
+           std::ranges::any_of(errors_, [](const Diagnostic& error) {
       return error.unknown_name() || error.says("no instance of") || error.says("#error") ||
              error.says("static assert") || error.says("incomplete type") || error.says("namespace name");
     });

@@ -84,6 +84,11 @@ bool Selection::is_for_host(const Entry& entry) const {
   return construct.kind == Kind::Variable && !construct.is_constant && !is_device_default_;
 }
 
+bool Selection::declares(const std::string& name) const {
+  return unit_.macros().has(name) ||
+         std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.construct->names.contains(name); });
+}
+
 bool Selection::has_host_variable(const std::string& name) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
     return entry.construct->kind == Kind::Variable && is_for_host(entry) && entry.construct->names.contains(name);

@@ -38,6 +38,8 @@ public:
   const Names& needed() const { return needed_; }
   /// Whether a function or a variable is certainly the host's alone.
   bool is_for_host(const Entry& entry) const;
+  /// Whether the source does, under any condition, be it as a macro.
+  bool declares(const std::string& name) const;
   bool has_host_variable(const std::string& name) const;
 
   /// For a name that NVRTC missed: keeps what has it, even an inline function without annotation. Each of

@@ -37,7 +37,7 @@ const std::vector<Signs>& all_signs() {
        .complaints = {"this_cluster", "cluster_group", "__cluster_dims__"}},
       {.feature = {"dynamic parallelism (a launch from a kernel)", "Launch that kernel from the host"},
        .operands = {"cudaLaunchDevice", "cudaGetParameterBuffer", "__cudaCDP", "cudaDeviceSynchronize"},
-       .complaints = {"device-side kernel launch", "kernel launch from"}},
+       .complaints = {"device-side kernel launch", "kernel launch from", "\"cudaStreamCreate", "\"cudaMemcpyAsync"}},
       {.feature = {"asynchronous barriers", "Use __syncthreads(), after __pipeline_wait_prior() for copies"},
        .opcodes = {"mbarrier"},
        .modifiers = {"mbarrier"}},
