@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every file of a build: tidy.py BUILD_FOLDER CACHE_FOLDER.
+"""Runs clang-tidy on every file of a build: tidy.py PROGRAM BUILD_FOLDER CACHE_FOLDER.
 
 A file that has passed is skipped until it, a header of the project that it includes, its flags, the checks or
 clang-tidy change. Paths count relative to the clone, so all clones share the cache.
@@ -36,16 +36,17 @@ def fingerprint(file: Path, command: str, version: str) -> str:
 
 
 def main() -> int:
-    build, cache = map(Path, sys.argv[1:])
+    program = sys.argv[1]
+    build, cache = map(Path, sys.argv[2:])
     cache.mkdir(parents=True, exist_ok=True)
-    version = subprocess.check_output(["clang-tidy", "--version"], text=True).partition("Host CPU")[0]
+    version = subprocess.check_output([program, "--version"], text=True).partition("Host CPU")[0]
 
     def passes(entry: dict[str, str]) -> bool:
         file = Path(entry["file"])
         stamp = cache / fingerprint(file, entry["command"], version)
         if stamp.exists():
             return True
-        command = ["clang-tidy", "--quiet", "-p", str(build), str(file)]
+        command = [program, "--quiet", "-p", str(build), str(file)]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode == 0:
             stamp.touch()

@@ -3,7 +3,6 @@
 //
 // A runtime's time is the program's: from the first launch until the wait for the last returns.
 #include <fmt/format.h>
-#include <omp.h>
 
 #include <CLI/CLI.hpp>
 #include <cmath>
@@ -16,7 +15,7 @@ namespace outspan::bench {
 namespace {
 
 constexpr double kNativeMeanTarget = 0.8, kPoclMeanTarget = 0.5, kScalingTarget = 1.8;
-constexpr const char* kRow = "{:<26}{:>9}{:>9}{:>9}{:>8}{:>8}{:>8}{:>8}{}\n";
+constexpr const char* kRow = "{:<26}{:>9}{:>9}{:>9}{:>8}{:>8}{:>8}{:>9}{:>8}{}\n";
 
 struct Options {
   std::vector<std::string> names;
@@ -61,18 +60,18 @@ void print_mean(std::string_view baseline, const std::vector<double>& ratios, do
 
 class Bench {
 public:
-  explicit Bench(const Options& options) : budget_(options.seconds), outspan_(open_outspan(options.threads)) {
-    omp_set_num_threads(static_cast<int>(options.threads));
+  explicit Bench(const Options& options)
+      : budget_(options.seconds), threads_(options.threads), outspan_(open_outspan(options.threads)) {
     if (!options.no_pocl) pocl_ = open_pocl(options.opencl, options.threads);
     if (!options.no_scaling && options.threads > 1) on_one_ = open_outspan(1);
     if (on_one_ && options.threads > 2) on_two_ = open_outspan(2);
     fmt::print("{} threads on each side; milliseconds for one run, and Outspan's time over the others'\n\n",
                options.threads);
-    fmt::print(kRow, "", "Outspan", "C++", "PoCL", "/ C++", "target", "/ PoCL", "2 cores", "");
+    fmt::print(kRow, "", "Outspan", "C++", "PoCL", "/ C++", "target", "/ PoCL", "2 cores", "of C++", "");
   }
 
   void run(const Case& one) {
-    std::vector<Entrant> entrants{{"C++", nullptr}, {"Outspan", outspan_.get()}};
+    std::vector<Entrant> entrants{{"C++", nullptr, threads_}, {"Outspan", outspan_.get()}};
     const auto enter = [&](bool wanted, const char* name, const std::unique_ptr<Runtime>& runtime) {
       if (wanted && runtime) entrants.push_back({name, runtime.get()});
     };
@@ -81,6 +80,10 @@ public:
     enter(counts, "PoCL", pocl_);
     enter(scales, "Outspan on one thread", on_one_);
     enter(scales, "Outspan on two threads", on_two_);
+    const bool compares_scaling = scales && on_one_;
+    if (compares_scaling)
+      entrants.insert(entrants.end(),
+                      {{"C++ on one thread", nullptr, 1}, {"C++ on two threads", nullptr, 2}});
     const auto times = race(one.make(), entrants, budget_);
     const auto time_of = [&](const std::unique_ptr<Runtime>& runtime) -> std::optional<double> {
       const auto found = std::ranges::find(entrants, runtime.get(), &Entrant::runtime);
@@ -89,14 +92,15 @@ public:
     };
 
     const double native = times[0], ours = times[1];
-    std::optional<double> over_pocl, scaling;
+    std::optional<double> over_pocl, scaling, native_scaling;
+    if (compares_scaling) native_scaling = times[times.size() - 2] / times.back();
     if (counts) over_native_.push_back(ours / native);
     if (const auto pocl = time_of(pocl_)) over_pocl = over_pocl_.emplace_back(ours / *pocl);
     if (const auto alone = time_of(on_one_)) scaling = *alone / time_of(on_two_).value_or(ours);
     std::string verdict = one.target && ours / native > *one.target ? "  missed" : "";
     if (scaling && *scaling < kScalingTarget) verdict += fmt::format("  scales below {}", kScalingTarget);
     fmt::print(kRow, one.name, figure(ours), figure(native), figure(time_of(pocl_)), figure(ours / native),
-               figure(one.target), figure(over_pocl), figure(scaling), verdict);
+               figure(one.target), figure(over_pocl), figure(scaling), figure(native_scaling), verdict);
     static_cast<void>(std::fflush(stdout));
   }
 
@@ -108,6 +112,7 @@ public:
 
 private:
   std::chrono::duration<double> budget_;
+  unsigned threads_;
   std::unique_ptr<Runtime> outspan_, pocl_, on_one_, on_two_;
   std::vector<double> over_native_, over_pocl_;
 };
@@ -120,7 +125,7 @@ int main(int argc, char** argv) try {
   Options options;
   CLI::App app(
       "Times kernels on the CPU device, beside C++ and PoCL. '2 cores' is the speed-up of two threads over "
-      "one.");
+      "one, and 'of C++' the same for the C++ loop, which shows what the machine allows.");
   app.add_option("names", options.names, "Run only the cases whose names contain one of these");
   app.add_option("--threads", options.threads, "For every side")
       ->check(CLI::PositiveNumber)

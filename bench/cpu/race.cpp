@@ -5,6 +5,9 @@
 #include <cmath>
 #include <thread>
 
+// Clang's tools do not find GCC's omp.h.
+extern "C" void omp_set_num_threads(int threads);
+
 namespace outspan::bench {
 namespace {
 
@@ -14,14 +17,16 @@ constexpr double kMostRunsInBatch = 10;
 
 class NativeSide : public Side {
 public:
-  explicit NativeSide(const Problem& problem) : problem_(problem) {}
+  NativeSide(const Problem& problem, unsigned threads) : problem_(problem), threads_(threads) {}
   void run(int launches) override {
+    omp_set_num_threads(static_cast<int>(threads_));
     for (int i = 0; i < launches; ++i) problem_.native();
   }
   Numbers result() override { return problem_.result().copy(); }
 
 private:
   const Problem& problem_;
+  unsigned threads_;
 };
 
 void compare(const Problem& problem, const std::string& who, const Numbers& actual, const Numbers& expected) {
@@ -43,7 +48,7 @@ std::vector<double> race(const Problem& problem, const std::vector<Entrant>& ent
   std::vector<std::unique_ptr<Side>> sides;
   for (const auto& entrant : entrants)
     sides.push_back(entrant.runtime != nullptr ? entrant.runtime->load(problem)
-                                               : std::make_unique<NativeSide>(problem));
+                                               : std::make_unique<NativeSide>(problem, entrant.threads));
   for (const auto& side : sides) side->run(1);
   const auto expected = sides.front()->result();
   for (std::size_t i = 1; i < sides.size(); ++i)

@@ -7,7 +7,8 @@ namespace outspan::bench {
 
 struct Entrant {
   std::string name;
-  Runtime* runtime;  ///< Null for the problem's native loop.
+  Runtime* runtime;      ///< Null for the problem's native loop.
+  unsigned threads = 0;  ///< For the C++ loop.
 };
 
 /// Returns each entrant's milliseconds for one run. They take turns at batches of runs until each has spent

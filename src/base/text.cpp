@@ -167,7 +167,7 @@ std::string format_bytes(std::uint64_t bytes) {
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   std::size_t unit = 0;
   double scaled = static_cast<double>(bytes) / 1024;
-  for (; scaled >= 1024; scaled /= 1024) ++unit;
+  for (; scaled >= 1024; ++unit) scaled /= 1024;
   return fmt::format("{:.4g} {}", scaled, units.at(unit));
 }
 

@@ -281,7 +281,8 @@ inline constexpr auto kPartsOfLibcudacxx = std::to_array<Group>({
     {"tuple make_tuple tie forward_as_tuple tuple_cat apply get ignore tuple_size tuple_element", "tuple"},
     {"array to_array", "array"},
     {"begin end size data distance advance next prev iterator iterator_traits input_iterator_tag "
-     "forward_iterator_tag bidirectional_iterator_tag random_access_iterator_tag", "iterator"},
+     "forward_iterator_tag bidirectional_iterator_tag random_access_iterator_tag",
+     "iterator"},
     {"complex real imag conj norm arg polar proj", "complex"},
     {"plus minus multiplies divides modulus negate equal_to not_equal_to less greater less_equal "
      "greater_equal logical_and logical_or logical_not bit_and bit_or bit_xor identity invoke ref cref "
@@ -319,7 +320,8 @@ inline constexpr auto kLastResorts = std::to_array<Group>({
     {"cufftComplex cufftDoubleComplex cufftReal cufftDoubleReal",
      "#include <cuComplex.h>\ntypedef cuComplex cufftComplex; typedef cuDoubleComplex cufftDoubleComplex;\n"
      "typedef float cufftReal; typedef double cufftDoubleReal;"},
-    {"CUtexObject CUsurfObject CUdeviceptr", "typedef unsigned long long CUtexObject, CUsurfObject, CUdeviceptr;"},
+    {"CUtexObject CUsurfObject CUdeviceptr",
+     "typedef unsigned long long CUtexObject, CUsurfObject, CUdeviceptr;"},
     {"saturate", "inline __device__ float saturate(float __x) { return __saturatef(__x); }"},
     {"__shfl __shfl_up __shfl_down __shfl_xor __any __all __ballot", R"(
 #define __shfl(...) __shfl_sync(__activemask(), __VA_ARGS__)

@@ -44,7 +44,8 @@ bool calls_through_pointers(std::string_view ptx) { return ptx.find(".callprotot
 
 /// Intrinsics, atomics, and the functions on halves and bfloat16 numbers.
 bool may_need_architecture(std::string_view name) {
-  return name.starts_with("__") || name.starts_with("atomic") || name.starts_with('h') || name.starts_with("nv");
+  return name.starts_with("__") || name.starts_with("atomic") || name.starts_with('h') ||
+         name.starts_with("nv");
 }
 
 bool is_older_standard(const std::string& option) {
@@ -92,9 +93,10 @@ public:
     };
     return std::ranges::none_of(errors_, is_unknown_everywhere) &&
            std::ranges::any_of(errors_, [](const Diagnostic& error) {
-      return error.unknown_name() || error.says("no instance of") || error.says("#error") ||
-             error.says("static assert") || error.says("incomplete type") || error.says("namespace name");
-    });
+             return error.unknown_name() || error.says("no instance of") || error.says("#error") ||
+                    error.says("static assert") || error.says("incomplete type") ||
+                    error.says("namespace name");
+           });
   }
 
 private:

@@ -24,8 +24,8 @@ bool is_device_only(const Construct& construct) { return construct.is_device && 
 
 }  // namespace
 
-Selection::Selection(const TranslationUnit& unit, const std::vector<std::string>& expressions,
-                     bool wants_all, bool is_device_default)
+Selection::Selection(const TranslationUnit& unit, const std::vector<std::string>& expressions, bool wants_all,
+                     bool is_device_default)
     : unit_(unit), wants_all_(wants_all), is_device_default_(is_device_default) {
   for (const auto& expression : expressions) add_words(tokens_of(expression).code, roots_);
   for (const auto& file : unit.files()) {
@@ -85,13 +85,15 @@ bool Selection::is_for_host(const Entry& entry) const {
 }
 
 bool Selection::declares(const std::string& name) const {
-  return unit_.macros().has(name) ||
-         std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.construct->names.contains(name); });
+  return unit_.macros().has(name) || std::ranges::any_of(entries_, [&](const Entry& entry) {
+           return entry.construct->names.contains(name);
+         });
 }
 
 bool Selection::has_host_variable(const std::string& name) const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    return entry.construct->kind == Kind::Variable && is_for_host(entry) && entry.construct->names.contains(name);
+    return entry.construct->kind == Kind::Variable && is_for_host(entry) &&
+           entry.construct->names.contains(name);
   });
 }
 

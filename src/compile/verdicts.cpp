@@ -155,7 +155,7 @@ std::string report_of(const Selection& selection, std::span<const Diagnostic> er
     const auto error = pending[i];
     if (error.is_about_expression() && !error.unknown_name()) continue;
     if (error.says("kernel launch"))
-      notes = "A kernel that launches a kernel is dynamic parallelism, which is not supported.\n" + notes;
+      notes.insert(0, "A kernel that launches a kernel is dynamic parallelism, which is not supported.\n");
     auto names = selection.unit().macros().words_in(tokens_of(error.text).code);
     const auto unknown = error.unknown_name().value_or(error.last_quoted());
     for (const auto& entry : selection.entries()) {

@@ -10,7 +10,8 @@ from kernels import blocks, needs_compiler
 import outspan
 from outspan import CompileError, KernelError
 
-# Each defines `unsigned run(unsigned i, unsigned *own, const unsigned *in)`, for thread i with 16 words of its own.
+# Each defines `unsigned run(unsigned i, unsigned *own, const unsigned *in)`, for thread i
+# with 16 words of its own.
 PROGRAMS = {
     "recursion": """
         __device__ unsigned fibonacci(unsigned n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
@@ -73,7 +74,8 @@ PROGRAMS = {
         __device__ Step steps[] = {add, mix, again};
         struct __attribute__((packed)) Entry { char tag; float (*apply)(float); };
         __device__ Entry entries[] = {{1, halve}, {2, nullptr}};
-        __device__ unsigned again(unsigned a, unsigned b) { return b ? steps[b % 3](a + 1, b / 2) * 5 + b : a; }
+        __device__ unsigned again(unsigned a, unsigned b) {
+          return b ? steps[b % 3](a + 1, b / 2) * 5 + b : a; }
         struct Pair {
           unsigned a, b;
           __device__ unsigned sum() const { return a + b; }
@@ -105,7 +107,8 @@ PROGRAMS = {
         struct Sum : Node {
           Node *left, *right;
           __device__ Sum(Node *left, Node *right) : left(left), right(right) {}
-          __device__ unsigned value(unsigned x) const override { return left->value(x) * 5 + right->value(x + 1); }
+          __device__ unsigned value(unsigned x) const override {
+            return left->value(x) * 5 + right->value(x + 1); }
           __device__ void grow() override { left->grow(), right->grow(); }
         };
         struct Greedy : Node {
@@ -162,7 +165,8 @@ PROGRAMS = {
           if constexpr (N == 0) return x * 33 + in[x % 64];
           else return x % 8 ? level<N - 1>(x * 5 + N, in) ^ x : level<N - 1>(x / 8, in) + N;
         }
-        __device__ unsigned run(unsigned i, unsigned *own, const unsigned *in) { return level<30>(in[i], in); }""",
+        __device__ unsigned run(unsigned i, unsigned *own, const unsigned *in) {
+          return level<30>(in[i], in); }""",
 }
 THREADS = 150
 KERNEL = """
@@ -231,7 +235,8 @@ def test_recursion_with_barriers(cu):
 def test_calls_do_not_keep_a_launch_whole():
     source = """
     __device__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
-    __device__ int sum(const int *x, int n) { return n == 1 ? *x : sum(x, n / 2) + sum(x + n / 2, n - n / 2); }
+    __device__ int sum(const int *x, int n) {
+      return n == 1 ? *x : sum(x, n / 2) + sum(x + n / 2, n - n / 2); }
     __device__ int twice(int x) { return 2 * x; }
     __global__ void k(int *x, const int *table, int n) {
       for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x)

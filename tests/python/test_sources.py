@@ -144,7 +144,8 @@ def test_options_and_includes_as_nvcc_takes_them(cu, tmp_path, monkeypatch):
     (tmp_path / "first.h").write_text("#define F 6")
     monkeypatch.chdir(tmp_path)
     cases = {"A": 1, "B[threadIdx.x + 1]": 3, "C": 4, "D": 5, "F": 6}
-    rest = "-O3 -std=c++17 -arch=sm_80 --use_fast_math --expt-relaxed-constexpr -Xcompiler -fPIC,-DD=5 -lm -D C=4"
+    rest = "-O3 -std=c++17 -arch=sm_80 --use_fast_math --expt-relaxed-constexpr"
+    rest += " -Xcompiler -fPIC,-DD=5 -lm -D C=4"
     for folder in [["-I", "dé jà"], ["-I dé jà"], ["--include-path=./dé jà/"]]:
         check_values(cu, "#include <a.h>", cases, options=[*folder, *rest.split(), "-include first.h"])
     with pytest.raises(CompileError, match="-I has no value"):

@@ -48,7 +48,7 @@ def check_rules(cu, rules, prefix, members, options=()):
 
 PARTS = {
     "whole": ("unsigned m = ~0u;", lambda i: LANE),
-    "quarters": ("unsigned m = 0xffu << lane / 8 * 8;", lambda i: LANE[LANE // 8 == i // 8]),
+    "quarters": ("unsigned m = 0xffu << lane / 8 * 8;", lambda i: LANE[i // 8 == LANE // 8]),
     "voted": (
         "unsigned m = __ballot_sync(~0u, lane % 3 != 0); if (lane % 3 == 0) return;",
         lambda i: LANE[LANE % 3 != 0] if i % 3 else [],
@@ -126,7 +126,8 @@ def test_both_arms_of_a_branch_reach_a_barrier(cu):
 def test_counting_barriers(cu, apart):
     body = f"""{apart}
         for (int k = 0; k < 2; ++k) {{
-          put(__syncthreads_count(v > k)); put(__syncthreads_or(v == k)); put(__syncthreads_and(v != k)); }}"""
+          put(__syncthreads_count(v > k)); put(__syncthreads_or(v == k));
+          put(__syncthreads_and(v != k)); }}"""
     expected = [(VALUES > 0).sum(), 1, 0, (VALUES > 1).sum(), 0, 1]
     assert [set(row.ravel()) for row in run(cu, body, 6)] == [{number} for number in expected]
 
@@ -193,7 +194,8 @@ def test_old_warp_reduction_beside_a_lock(cu):
 def test_blocks_of_a_small_grid_can_wait_for_each_other(cu):
     body = """volatile int *seen = out;
         int block = blockIdx.x + 4 * blockIdx.y;
-        if (t == 0) { seen[block] = block + 1; __threadfence(); atomicAdd(lock, 1); while (atomicAdd(lock, 0) < 12) {} }
+        if (t == 0) { seen[block] = block + 1; __threadfence(); atomicAdd(lock, 1);
+                      while (atomicAdd(lock, 0) < 12) {} }
         __syncthreads();
         if (t == 40) out[32 + block] = seen[11 - block];"""
     assert list(run(cu, body, grid=(4, 3))[0, 1, :12]) == list(range(12, 0, -1))

@@ -12,6 +12,7 @@ class PrivateCache : public ::testing::Environment {
   }
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 const auto* const kPrivateCache = ::testing::AddGlobalTestEnvironment(new PrivateCache);
 
 }  // namespace

@@ -41,8 +41,9 @@ class Context:
     ) -> Kernel:
         """Compiles CUDA C++. `name` may be plain, `ns::k` or `k<float, 4>`.
 
-        `options` are nvcc's or NVRTC's, and `headers` maps the names in `#include` to their text. Parameter types
-        come from the kernel; a signature such as "pointer, sint32" is only checked against them.
+        `options` are nvcc's or NVRTC's, and `headers` maps the names in `#include` to their text.
+        Parameter types come from the kernel; a signature such as "pointer, sint32" is only checked against
+        them.
         """
         handle = self._handle.buildkernel(
             _convert.source(source, "The source"),
@@ -54,7 +55,11 @@ class Context:
         return Kernel(handle, name)
 
     def buildmodule(
-        self, source: str, *, options: Iterable[str] = (), headers: Mapping[str, str] | None = None
+        self,
+        source: str | bytes,
+        *,
+        options: Iterable[str] = (),
+        headers: Mapping[str, str | bytes] | None = None,
     ) -> Module:
         """Compiles CUDA C++ whose kernels share their variables, with each other and with the program."""
         return Module(
@@ -143,7 +148,7 @@ def _options(options: Iterable[str]) -> list[str]:
     return [_convert.text(option, "An option") for option in options]
 
 
-def _headers(headers: Mapping[str, str] | None) -> dict[str, str]:
+def _headers(headers: Mapping[str, str | bytes] | None) -> dict[str, str]:
     if not isinstance(headers, Mapping | None):
         raise ArgumentError("`headers` is not a dict. Give one from each header's name to its text.")
     return {

@@ -74,7 +74,10 @@ Number saturated_integer(Number x, unsigned bits, bool is_signed) {
 Number extreme(const ptx::Program& program, const ptx::Value& value, Number a, Number b) {
   const bool is_min = value.op == Op::FMin;
   auto known = program.constant(value.operands[1]);
-  if (!known && (known = program.constant(value.operands[0]))) std::swap(a, b);
+  if (!known) {
+    known = program.constant(value.operands[0]);
+    if (known) std::swap(a, b);
+  }
   // Processors have an instruction for this, which takes b when in doubt.
   auto result = (is_min ? a < b : a > b).select(a, b);
   result = b.is_nan().select(a, result);

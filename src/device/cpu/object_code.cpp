@@ -34,7 +34,7 @@ std::string llvm_identity() {
 }
 
 /// Taken as the plug-in is loaded, before an upgrade can replace the file.
-const std::string kLlvm = llvm_identity();
+const std::string kLlvm = llvm_identity();  // NOLINT(bugprone-throwing-static-initialization)
 
 Fields key_for(const ptx::Image& image, const Specialisation& specialisation) {
   // A structured binding, so that a new member does not compile until it is considered. Those that are left

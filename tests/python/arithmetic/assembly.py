@@ -167,7 +167,8 @@ def build(cu, source, architecture=None, options=()):
 def compare(case, rows, results, expected):
     for row, result, wanted in zip(rows, results, expected, strict=True):
         assert wanted is None or wanted == result, (
-            f"{case.text} of {[hex(x) for x in row]} is {result:#x}, not {hex(wanted) if isinstance(wanted, int) else 'NaN'}"
+            f"{case.text} of {[hex(x) for x in row]} is {result:#x}, "
+            f"not {hex(wanted) if isinstance(wanted, int) else 'NaN'}"
         )
 
 

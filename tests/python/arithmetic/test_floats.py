@@ -53,7 +53,10 @@ def signs(t):
     for name, rule in {"abs": lambda a: a & ~real.sign, "neg": lambda a: a ^ real.sign}.items():
         for flush in ["", ".ftz"] if real in (F16, F32) else [""]:
             case = instruction(f"{name}{flush}.{t}", 1, rule)
-            has_nan = lambda a: any(math.isnan(real.value(x)) for x in parts(a, real.bits, 2))
+
+            def has_nan(a):
+                return any(math.isnan(real.value(x)) for x in parts(a, real.bits, 2))
+
             yield Case(
                 case.text,
                 case.types,
@@ -73,7 +76,10 @@ RELATIONS = ["eq", "ne", "lt", "le", "gt", "ge", "equ", "neu", "ltu", "leu", "gt
 def comparisons(t, names):
     real = REALS[t]
     for name in names:
-        test = lambda a, b, name=name: holds(name, real.value(a), real.value(b))
+
+        def test(a, b, name=name):
+            return holds(name, real.value(a), real.value(b))
+
         yield Case(f"set.{name}.u32.{t} d, a, b", f"u32 {t} {t}", lambda a, b, test=test: -test(a, b))
     if real in (F16, F32):
         yield Case(
@@ -105,7 +111,10 @@ def single_and_double(t):
     yield from signs(t)
     yield Case(f"copysign.{t} d, a, b", f"{t} {t} {t}", lambda a, b: a & real.sign | b & ~real.sign)
     yield from comparisons(t, RELATIONS if t == "f32" else ["lt", "geu"])
-    is_subnormal = lambda x: 0 < abs(x) < real.value(1 << real.fraction_bits)
+
+    def is_subnormal(x):
+        return 0 < abs(x) < real.value(1 << real.fraction_bits)
+
     classes = {
         "finite": math.isfinite,
         "infinite": math.isinf,
@@ -260,7 +269,7 @@ def newer_gpus():
 
         def to_byte(x, sizes=sizes):
             size = min(abs(x), sizes[-1])
-            nearest = min(range(len(sizes)), key=lambda code: (abs(sizes[code] - size), code % 2))
+            nearest = min(range(len(sizes)), key=lambda at: (abs(sizes[at] - size), at % 2))
             return 0x7F if math.isnan(x) else nearest | 0x80 * (math.copysign(1, x) < 0)
 
         def to_half(byte, name=name):

@@ -29,7 +29,10 @@ def sums_and_products(t):
         wide = f"{t[0]}{2 * bits}"
         yield Case(f"mad.wide.{t} d, a, b, c", f"{wide} {t} {t} {wide}", lambda a, b, c: a * b + c)
     if bits == 32:
-        low_24 = lambda x: parts(x, 24, 1, t == "s32")[0]
+
+        def low_24(x):
+            return parts(x, 24, 1, t == "s32")[0]
+
         yield Case(f"mul24.lo.{t} d, a, b", f"{t} {t} {t}", lambda a, b: low_24(a) * low_24(b))
         yield Case(
             f"mad24.hi.{t} d, a, b, c", f"{t} {t} {t} {t}", lambda a, b, c: (low_24(a) * low_24(b) >> 16) + c
@@ -93,7 +96,10 @@ def comparisons():
 def conversions():
     for to in ["s8", "u8", *TYPES]:
         for t in ["s16", "u32", "s64", "u64"]:
-            read = lambda x, to=to: parts(x, width(to), 1, to[0] == "s")[0]
+
+            def read(x, to=to):
+                return parts(x, width(to), 1, to[0] == "s")[0]
+
             yield Case(f"cvt.{to}.{t} d, a", f"u64 {t}", read)
             if any(clamp(limit, to) != limit for limit in (clamp(-(2**64), t), clamp(2**64, t))):
                 yield Case(f"cvt.sat.{to}.{t} d, a", f"u64 {t}", lambda a, to=to: clamp(a, to))
@@ -127,7 +133,9 @@ def bit_fields(t):
             1,
         )
 
-    highest = lambda a: (~a if a < 0 else a).bit_length() - 1
+    def highest(a):
+        return (~a if a < 0 else a).bit_length() - 1
+
     yield Case(f"shr.{t} d, a, b", f"{t} {t} count", operator.rshift)
     if t[0] == "u":
         yield Case(f"shl.{raw} d, a, b", f"{t} {t} count", lambda a, b: a << min(b, 64))
@@ -225,9 +233,10 @@ WORDS = "u32 u32 u32 u32"
 
 def packed_video(count, name, rule, t):
     bits, letter = 32 // count, "b" if count == 4 else "h"
-    results = lambda a, b: list(
-        map(rule, parts(a, bits, count, t == "s32"), parts(b, bits, count, t == "s32"))
-    )
+
+    def results(a, b):
+        return list(map(rule, parts(a, bits, count, t == "s32"), parts(b, bits, count, t == "s32")))
+
     if name in RELATIONS:
         yield Case(f"vset{count}.{t}.{t}.{name} d, a, b, c", WORDS, lambda a, b, c: pack(results(a, b), bits))
         return

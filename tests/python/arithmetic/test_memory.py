@@ -22,10 +22,12 @@ def test_cache_hints_change_nothing(cu):
     body = """unsigned long long policy; int v;
         asm("createpolicy.fractional.L2::evict_last.b64 %0, 0.5;" : "=l"(policy));
         asm volatile("prefetch.global.L2 [%0]; applypriority.global.L2::evict_normal [%0], 128;" :: "l"(a));
-        asm("ld.global.nc.L1::no_allocate.L2::cache_hint.L2::128B.s32 %0, [%1], %2;" : "=r"(v) : "l"(a + i), "l"(policy));
+        asm("ld.global.nc.L1::no_allocate.L2::cache_hint.L2::128B.s32 %0, [%1], %2;"
+            : "=r"(v) : "l"(a + i), "l"(policy));
         v += __ldg(a + i) + __ldca(a + i) + __ldcg(a + i) + __ldcs(a + i) + __ldlu(a + i) + __ldcv(a + i);
         __stwb(out + i, v), __stcg(out + 32 + i, v), __stcs(out + 64 + i, v), __stwt(out + 96 + i, v);
-        asm volatile("st.global.L2::cache_hint.s32 [%0], %1, %2;" :: "l"(out + 128 + i), "r"(v), "l"(policy));"""
+        asm volatile("st.global.L2::cache_hint.s32 [%0], %1, %2;"
+            :: "l"(out + 128 + i), "r"(v), "l"(policy));"""
     out = run(cu, "int *out, const int *a", body, np.zeros((5, 32), np.int32), a, architecture=80)
     np.testing.assert_array_equal(out, [7 * a] * 5)
 
@@ -87,7 +89,8 @@ def test_narrow_atomics_on_edge_values(cu, name, real):
     n = len(old) // 4
     body = "".join(
         f"""asm volatile("atom.global.{operation}.noftz.v2.{name}x2 {{%0, %1}}, [%2], {{%3, %4}};"
-              : "=r"(out[{2 * row + 1} * {n} + i].x), "=r"(out[{2 * row + 1} * {n} + i].y) : "l"(out + {2 * row} * {n} + i), "r"(a[i].x), "r"(a[i].y));"""
+              : "=r"(out[{2 * row + 1} * {n} + i].x), "=r"(out[{2 * row + 1} * {n} + i].y)
+              : "l"(out + {2 * row} * {n} + i), "r"(a[i].x), "r"(a[i].y));"""
         for row, operation in enumerate(rules)
     )
     start = np.array([[old, 0 * old]] * 3)
@@ -135,14 +138,16 @@ def test_spaces_of_generic_addresses(cu):
     assert list(run(cu, "int *out", body, np.zeros(3, np.int32), block=3)) == [1, 2, 4]
 
 
-READ = r"""#define READ(name) [] { unsigned v; asm volatile("mov.u32 %0, %%" name ";" : "=r"(v)); return v; }()
+READ = r"""
+    #define READ(name) [] { unsigned v; asm volatile("mov.u32 %0, %%" name ";" : "=r"(v)); return v; }()
     #define READ64(name) [] { long long v; asm volatile("mov.u64 %0, %%" name ";" : "=l"(v)); return v; }()"""
 
 
 def test_clocks_advance(cu):
     clocks = ["clock64()", "(unsigned)clock()", 'READ64("globaltimer")', 'READ("globaltimer_lo")']
     body = "".join(
-        f"{{ auto start = {clock}, now = start; while (now - start < 20000) now = {clock}; out[{row} * 64 + i] = now - start; }}"
+        f"{{ auto start = {clock}, now = start; while (now - start < 20000) now = {clock}; "
+        f"out[{row} * 64 + i] = now - start; }}"
         for row, clock in enumerate(clocks)
     )
     assert run(cu, "long long *out", body, np.zeros((4, 64), np.int64), block=64, prelude=READ).min() >= 20000
