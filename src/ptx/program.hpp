@@ -49,11 +49,13 @@ enum class Op : std::uint8_t {
   Phi,         ///< One operand for each predecessor, in order.
   Clock,       ///< Nanoseconds.
   Load,        ///< (address); `immediate` is the SiteId, as for the next two.
-  Shuffle,     ///< (value, lane to read)
-  Ballot,      ///< (predicate): one bit for each active lane in which it holds.
+  Shuffle,     ///< (value, lane to read, the lanes to wait for)
+  Ballot,      ///< (predicate[, the lanes to wait for]): one bit for each active lane in which it holds.
   Store,       ///< (address, value)
   Atomic,      ///< (address, value[, replacement]); gives the old value.
-  Barrier, WarpBarrier, Fence, Trap,
+  Barrier,     ///< For the whole block, or (number, threads). With `immediate`, a thread only arrives.
+  WarpBarrier,  ///< (the lanes to wait for)
+  Fence, Trap,
   AssertFailed,  ///< (address of the condition's text)
   /// (address of the format, address of the arguments, whether to write the text): gives what printf does.
   /// `immediate` is its index in Program::prints.

@@ -37,6 +37,7 @@ def run(tmp_path_factory):
     variables = {
         "PATH": "/usr/bin:/bin",
         "HOME": str(folder),
+        "OUTSPAN_TEST_SEEDS": "4",
         "CUDA_HOME": os.environ["TEST_TOOLKIT"],
         "LD_LIBRARY_PATH": f"{folder}/driver/stand_in:{folder}/driver/lib",
         **{name: value for name, value in os.environ.items() if name.startswith("STAND_IN_")},

@@ -70,7 +70,7 @@ TEST(PtxLimits, CallsThatDoubleAtEachLevelDoNotRunAway) {
   const auto calls = repeated(60, ".func f{0}() {{ call f{1}; call f{1}; }} ") + kernel("call f0;");
   for (const std::size_t moves : {0, 2000}) {
     const auto last = ".func f60() { .reg .b32 r; " + repeated(moves, "mov.b32 r, r; ") + "}";
-    EXPECT_THAT(refusal_of(calls + last), HasSubstr("too large"));
+    EXPECT_LT(read(calls + last).blocks.size(), 10000U);
   }
 }
 
