@@ -203,6 +203,8 @@ def conversion(spelling):
         return Case(
             f"cvt.{spelling} d, a, b", f"{to} {t} {t}", lambda a, b: pack([reference(b), reference(a)], 16)
         )
+    if width(to) == 8 and t == "bf16":  # The assembler takes no wider register here.
+        return Case(f".reg .b8 n; cvt.{spelling} n, a; cvt.{to[0]}16.{to} d, n", "u16 bf16", reference)
     return Case(f"cvt.{spelling} d, a", f"{to if width(to) > 8 else 'u16'} {t}", reference)
 
 
