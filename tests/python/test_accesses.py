@@ -63,6 +63,47 @@ def test_each_thread_walks_its_own_row(cu, dtype, index, step):
     np.testing.assert_array_equal(out, [values[i, row] @ row for i, row in enumerate(rows)])
 
 
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("fields", [2, 3, 6, 8])
+def test_fields_of_structs_keep_their_order(cu, dtype, fields):
+    """Random statements on the fields of three structs, of which the two arguments' may be the same."""
+    rng, n = np.random.default_rng(fields), 333
+    places = [(side, int(field)) for side in "aab" for field in range(fields)]
+    steps = [(("b", field), ("a", field), ("a", fields - 1 - field)) for field in range(fields)]
+    steps += [[places[at] for at in rng.integers(len(places), size=3)] for _ in range(12)]
+    names = [[f"{side}.f[{field}]" for side, field in step] for step in steps]
+    statements = [f"{to} = max({x}, {y}) - min({x}, {y}) + 1;" for to, x, y in names]
+    statements.insert(fields + 6, "if (i % 200 == p) return;")
+    kernel = build(
+        cu,
+        dtype,
+        f"""struct S {{ T f[{fields}]; }}; S &a = ((S *)in)[i], &b = ((S *)out)[i], c;
+        for (int j = 0; j < {fields}; ++j) c.f[j] = a.f[{fields - 1} - j];
+        a = c; {"".join(statements)}""",
+    )(4, 96)
+    for is_same in (False, True):
+        a = numbers(n * fields, dtype).reshape(n, fields)
+        b = a if is_same else a[::-1].copy()
+        on_device = cu.array(a)
+        out = on_device if is_same else cu.array(b)
+        kernel(out, on_device, n, 70)
+        a[:] = a[:, ::-1].copy()
+        for number, step in enumerate(steps):
+            to, x, y = ({"a": a, "b": b}[side][:, field] for side, field in step)
+            goes_on = (np.arange(n) % 200 != 70) | (number < fields + 6)
+            to[goes_on] = (np.maximum(x, y) - np.minimum(x, y) + 1)[goes_on]
+        np.testing.assert_array_equal(on_device, a)
+        np.testing.assert_array_equal(out, b)
+
+
+@pytest.mark.parametrize(("short", "verb"), [(0, "wrote"), (1, "read")])
+def test_last_field_of_last_struct_is_checked(cu, short, verb):
+    arrays = [cu.zeros(4 * 128 - (side == short), np.float32) for side in range(2)]
+    build(cu, np.float32, "((float4 *)out)[i] = ((const float4 *)in)[i];")(2, 64)(*arrays, 128, 0)
+    with pytest.raises(outspan.KernelError, match=verb):
+        cu.sync()
+
+
 def test_row_is_not_read_ahead_of_a_write_through_another_pointer(cu):
     values = numbers(64 * 40, np.float32).reshape(64, 40)
     both = cu.array(values)

@@ -8,15 +8,6 @@ namespace outspan::cpu {
 
 using namespace ptx;
 
-namespace {
-
-/// Up to this many elements apart, one wide access and a permutation beat an access for each lane.
-constexpr std::int64_t kWidestStep = 4;
-
-bool can_mask_accesses(const Site& site) { return site.bytes >= 4 || processor().has("avx512bw"); }
-
-}  // namespace
-
 Memory::Memory(Builder& ir, Slots& slots, Values& values, const Program& program, const Shapes& shapes,
                const GroupContext& context)
     : ir_(ir),
@@ -26,11 +17,26 @@ Memory::Memory(Builder& ir, Slots& slots, Values& values, const Program& program
       layout_(shapes.layout()),
       shapes_(shapes),
       context_(context),
-      used_(program.used_values()) {}
+      used_(program.used_values()),
+      records_(find_records(program, shapes)) {}
+
+bool Memory::can_mask_accesses(const Site& site) { return site.bytes >= 4 || processor().has("avx512bw"); }
+
+/// Whether masked stores are quick enough to write elements that lie apart.
+bool Memory::can_spread(const Site& site) { return processor().has("avx512f") && can_mask_accesses(site); }
+
+Memory::Access Memory::access_for(ValueId id, Ir mask) const {
+  const auto& site = program_.sites[program_[id].site()];
+  return {Indexing::of(program_, site), id, program_[id], site, mask};
+}
 
 void Memory::emit(ValueId id, Ir mask) {
-  const auto& site = program_.sites[program_[id].site()];
-  const Access access{Indexing::of(program_, site), id, program_[id], site, mask};
+  if (const auto record = records_.find(id); record != records_.end()) {
+    if (record->second.anchor == id) move_record(record->second, mask);
+    return;
+  }
+  const auto access = access_for(id, mask);
+  const auto& site = access.site;
   const auto& shape = shapes_[access.index];
   Ir result = nullptr;
   if (site.is_atomic()) {
@@ -42,12 +48,16 @@ void Memory::emit(ValueId id, Ir mask) {
     result = uniform(access);
   } else if (shape.is_strided()) {
     result = by_rows(access, shape.stride);
-  } else if (result = read_ahead(access);
-             result == nullptr) {  // Unproven, but often contiguous all the same.
+  } else if (result = read_ahead(access); result == nullptr) {
+    // Unproven, but often contiguous all the same.
     result = site.bytes % access.scale == 0
                  ? by_rows(access, static_cast<std::int64_t>(site.bytes / access.scale))
                  : scattered(access, false);
   }
+  keep(id, result);
+}
+
+void Memory::keep(ValueId id, Ir result) {
   if (result == nullptr) return;
   if (shapes_[id].is_strided()) {
     values_.set(id, Strided{{result}});
@@ -117,9 +127,8 @@ Ir Memory::by_rows(const Access& access, std::int64_t stride) {
   const auto distance =
       std::abs(stride) > kWidestStep * bytes ? -2 * bytes : stride * static_cast<std::int64_t>(access.scale);
   const auto step = layout_.width == 1 ? 1 : distance / bytes;
-  const bool can_spread = processor().has("avx512f") && can_mask_accesses(site);
   const bool has_rows = (layout_.width == 1 || distance % bytes == 0) && step >= -1 && step <= kWidestStep &&
-                        (site.reads || std::abs(step) == 1 || (step > 1 && can_spread));
+                        (site.reads || std::abs(step) == 1 || (step > 1 && can_spread(site)));
   if (!has_rows) {
     auto* ahead = read_ahead(access);
     return ahead != nullptr ? ahead : scattered(access, false);
@@ -148,6 +157,7 @@ Ir Memory::by_rows(const Access& access, std::int64_t stride) {
     is_fast = ir_.both(is_fast, in_bounds);
   }
   if (step == 1 && site.space == Space::Argument && site.reads) prefetch(access, pointers);
+  if (step > 1 && site.space == Space::Argument) prefetch_ahead(pointers, distance);
   pointers.resize(layout_.rows, pointers[0]);
   const auto fast = [&]() -> Ir {
     if (site.writes) return store_rows(access, pointers, step), nullptr;
@@ -216,6 +226,15 @@ void Memory::prefetch(const Access& access, const std::vector<Ir>& pointers) {
   for (auto* pointer : pointers) {
     for (std::uint64_t at = 0; at < std::uint64_t{layout_.width} * access.site.bytes; at += kCacheLine)
       ir_.prefetch(ir_.offset(ir_.offset(pointer, jump), at));
+  }
+}
+
+/// A wide access touches its lines in no order, which hides the stream from the processor.
+void Memory::prefetch_ahead(const std::vector<Ir>& pointers, std::uint64_t bytes_per_lane) {
+  constexpr std::uint64_t kDistance = 2048;
+  for (auto* pointer : pointers) {
+    for (std::uint64_t at = 0; at < layout_.width * bytes_per_lane; at += kCacheLine)
+      ir_.prefetch(ir_.offset(pointer, kDistance + at));
   }
 }
 

@@ -1,4 +1,5 @@
 #pragma once
+#include "device/cpu/records.hpp"
 #include "device/cpu/values.hpp"
 #include "device/cpu/windows.hpp"
 
@@ -38,6 +39,10 @@ private:
   };
 
   // memory.cpp: uniform addresses, and rows of neighbours.
+  static bool can_mask_accesses(const ptx::Site& site);
+  static bool can_spread(const ptx::Site& site);
+  Access access_for(ptx::ValueId id, Ir mask) const;
+  void keep(ptx::ValueId id, Ir result);
   Ir window_field(const Access& access, std::size_t offset, IrType type);
   Reach reach_of(const Access& access);
   Located locate(const Access& access, unsigned row, Ir index, std::int64_t span, std::uint64_t overshoot);
@@ -45,6 +50,7 @@ private:
   Ir by_rows(const Access& access, std::int64_t stride);
   Ir at_edge(const Access& access, const Strided& index);
   void prefetch(const Access& access, const std::vector<Ir>& pointers);
+  void prefetch_ahead(const std::vector<Ir>& pointers, std::uint64_t bytes_per_lane);
   Ir load_row(const Access& access, Ir pointer, std::int64_t step);
   void store_rows(const Access& access, const std::vector<Ir>& pointers, std::int64_t step);
   void blend(Ir vector, Ir pointer, Ir lanes);
@@ -60,6 +66,11 @@ private:
   Ir gather(const Places& places, unsigned bits, Ir count, bool is_volatile);
   void scatter(const Places& places, Ir data, bool is_volatile);
   Ir through_runtime(const Access& access);
+
+  // record_accesses.cpp
+  void move_record(const Record& record, Ir mask);
+  void load_record(const Record& record, const std::vector<Ir>& pointers);
+  void store_record(const Record& record, const std::vector<Ir>& pointers);
 
   // atomics.cpp
   Ir atomic(const Access& access);
@@ -77,6 +88,7 @@ private:
   const Shapes& shapes_;
   const GroupContext& context_;
   IdVector<ptx::ValueId, bool> used_;
+  std::map<ptx::ValueId, Record> records_;
   std::map<ptx::ValueId, SlotId> last_places_;
 };
 

@@ -16,12 +16,11 @@ IdVector<ValueId, Moment> last_reads(const Program& program) {
   const auto read = [&](ValueId id, Moment moment) { last[id] = std::max(last[id], moment); };
   for (const auto id : program.values.ids()) {
     const auto& value = program[id];
+    const Moment own{value.block, value.op == Op::Store ? kNoValue : id};  // It may wait for its Record.
     for (std::size_t i = 0; i < value.operands.size(); ++i)
-      read(value.operands[i], value.op == Op::Phi
-                                  ? Moment{program.blocks[value.block].predecessors[i], kNoValue}
-                                  : Moment{value.block, id});
-    if (accesses_memory(value.op))
-      read(Indexing::of(program, program.sites[value.site()]).index, {value.block, id});
+      read(value.operands[i],
+           value.op == Op::Phi ? Moment{program.blocks[value.block].predecessors[i], kNoValue} : own);
+    if (accesses_memory(value.op)) read(Indexing::of(program, program.sites[value.site()]).index, own);
   }
   for (const auto id : program.blocks.ids()) {
     if (program.blocks[id].condition != kNoValue) read(program.blocks[id].condition, {id, kNoValue});

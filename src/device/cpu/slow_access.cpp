@@ -129,6 +129,11 @@ Mask leading_run(Mask mask, const Exchange& exchange) {
 template <class T>
 std::uint32_t access_anything(Gang* gang, std::uint32_t index, Mask mask, Exchange* exchange) {
   const auto& site = gang->program->sites[ptx::SiteId{index}];
+  if (site.is_atomic() && site.space == Space::Argument) {
+    // A locked instruction waits for all before it, so its cache misses would not overlap.
+    for (auto rest = mask; rest != 0; rest &= rest - 1)
+      __builtin_prefetch(locate(gang->sites[index], exchange->first[std::countr_zero(rest)], sizeof(T)), 1);
+  }
   while (mask != 0) {
     const unsigned lane = std::countr_zero(mask);
     const auto address = exchange->first[lane];
