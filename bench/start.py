@@ -15,10 +15,19 @@ __global__ void scale(float *x, float a, size_t n) {
   size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
   if (i < n) x[i] *= a;
 }"""
+# A header that no kernel needs is left out, so this one has to use it.
+WITH_CUB = """
+#include <cub/block/block_reduce.cuh>
+__global__ void scale(float *x, float a, size_t n) {
+  __shared__ cub::BlockReduce<int, 256>::TempStorage scratch;
+  size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
+  int threads = cub::BlockReduce<int, 256>(scratch).Sum(1);
+  if (i < n) x[i] *= threadIdx.x == 0 ? a * threads / 256 : a;
+}"""
 SOURCES = {
     "no headers": BODY,
     "half, libcu++": "#include <cuda_fp16.h>\n#include <cuda/std/type_traits>\n" + BODY,
-    "CUB": "#include <cub/block/block_reduce.cuh>\n" + BODY,
+    "CUB": WITH_CUB,
 }
 
 
