@@ -94,5 +94,5 @@ jvm_lint() {
   jvm_on_sources com.puppycrawl.tools.checkstyle.Main -c "$root/bindings/jvm/linters/checkstyle.xml"
   mapfile -t programs < <(sources java "$root"/{bench,examples})
   javac -Xlint:all -Werror -proc:none -d "$out/jvm/programs" "${programs[@]}"
-  python "$root/scripts/tidy.py" "$out/jvm/native" "${cache:?}/tidy"
+  tidy "$out/jvm/native"
 }

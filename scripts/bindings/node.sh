@@ -61,7 +61,7 @@ node_lint() {
   sources 'js|mjs' bindings/node tests bench examples | NODE_PATH=$node_linters \
     xargs "$node_linters/.bin/eslint" --config bindings/node/lint/eslint.config.js --max-warnings 0
   "$node_linters/.bin/tsc" --project bindings/node/lint --typeRoots "$node_linters/@types"
-  python scripts/tidy.py "$out/node" "$cache/tidy"
+  tidy "$out/node"
 }
 
 node_format() {

@@ -41,7 +41,7 @@ flags = [compiler, "-DR_NO_REMAP", "-Wall", f"-I{root}/include", "-isystem", hea
 files = sorted(map(str, pathlib.Path(root, "bindings/r/src").glob("*.c")))
 print(json.dumps([{"directory": root, "file": file, "command": shlex.join([*flags, file])} for file in files]))
 END
-  python "$root/scripts/tidy.py" "$out/r" "${cache:?}/tidy"
+  tidy "$out/r"
 }
 
 # Debian has no formatter for R, so lintr alone keeps the layout of its files.

@@ -53,7 +53,7 @@ run_rubocop() {
 
 ruby_lint() {
   run_rubocop
-  python "$root/scripts/tidy.py" "$out/ruby" "$cache/tidy"
+  tidy "$out/ruby"
 }
 
 ruby_format() { run_rubocop --autocorrect --fail-level fatal; }
