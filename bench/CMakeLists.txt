@@ -12,3 +12,6 @@ target_link_libraries(bench_cpu PRIVATE outspan outspan_base OpenMP::OpenMP_CXX)
 add_executable(bench_gpu EXCLUDE_FROM_ALL gpu.cpp)
 target_include_directories(bench_gpu SYSTEM PRIVATE "${NVRTC_INCLUDE}")
 target_link_libraries(bench_gpu PRIVATE outspan outspan_cuda outspan_compile)
+
+add_executable(bench_split EXCLUDE_FROM_ALL split/main.cpp split/patterns.cpp)
+target_link_libraries(bench_split PRIVATE outspan_controller)

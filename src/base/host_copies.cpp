@@ -37,4 +37,21 @@ std::vector<ByteRange> in_chunks(const std::vector<ByteRange>& ranges) {
   return chunks;
 }
 
+std::vector<Strip> in_chunks(const std::vector<Strip>& strips) {
+  constexpr std::uint64_t kLeastCostOfRow = 256;
+  std::vector<Strip> chunks;
+  for (const auto& strip : strips) {
+    const auto rows = std::max<std::uint64_t>(kHugePageBytes / std::max(strip.width, kLeastCostOfRow), 1);
+    for (std::uint64_t row = 0; row < strip.rows; row += rows) {
+      if (rows > 1 && strip.rows > 1) {
+        chunks.push_back(
+            {Strip::of(strip.row(row)).begin, strip.width, strip.pitch, std::min(rows, strip.rows - row)});
+      } else {
+        std::ranges::transform(in_chunks(std::vector{strip.row(row)}), std::back_inserter(chunks), Strip::of);
+      }
+    }
+  }
+  return chunks;
+}
+
 }  // namespace outspan

@@ -14,7 +14,8 @@ constexpr bool has_equal_bytes(std::uint32_t word) { return word == (word & 0xff
 /// The word that every aligned four bytes hold where `pattern` is repeated from `origin` on, if there is one.
 std::optional<std::uint32_t> repeated_word(const Bytes& pattern, std::uint64_t origin);
 
-/// The same bytes, in ranges short enough to share among threads.
+/// The same bytes, in parts small enough to share among threads.
 std::vector<ByteRange> in_chunks(const std::vector<ByteRange>& ranges);
+std::vector<Strip> in_chunks(const std::vector<Strip>& strips);
 
 }  // namespace outspan

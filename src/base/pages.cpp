@@ -23,6 +23,14 @@ void* map(void* where, std::uint64_t bytes, int protection, int flags, int descr
 
 }  // namespace
 
+Region with_pages_filled(const Region& bytes) {
+  if (!bytes.has_strips()) return bytes;
+  Region filled;
+  for (const auto& strip : bytes.strips())
+    strip.pitch < strip.width + kHugePageBytes ? filled.add(strip.hull()) : filled.add_strip(strip);
+  return filled;
+}
+
 Pages& Pages::operator=(Pages&& other) noexcept {
   std::swap(data_, other.data_);
   std::swap(size_, other.size_);

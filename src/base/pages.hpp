@@ -11,6 +11,9 @@ namespace outspan {
 
 inline constexpr std::uint64_t kPageBytes = 4 << 10, kHugePageBytes = 2 << 20;
 
+/// The same bytes, and the gaps of strips whose rows are so near that the pages between them are used too.
+Region with_pages_filled(const Region& bytes);
+
 /// Owns a mapping. It takes memory only where it is touched, and a large one starts on a huge page.
 class Pages {
 public:

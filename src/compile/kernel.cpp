@@ -10,6 +10,7 @@
 #include "compile/diagnostics.hpp"
 #include "compile/like_nvcc.hpp"
 #include "compile/variables.hpp"
+#include "ptx/carry.hpp"
 #include "ptx/loops.hpp"
 #include "ptx/missing_features.hpp"
 #include "ptx/spans.hpp"
@@ -69,9 +70,17 @@ std::string without_unrolling(const std::string& text) {
   return result;
 }
 
-bool has_uncut_grid_stride(const ptx::Program& program) {
-  return ptx::find_span_loop(program).loop == ptx::kNoLoop &&
-         std::ranges::any_of(program.loops, [&](const auto& loop) { return is_grid_stride(program, loop); });
+/// How a program's outer grid-stride loops can be cut between their trips; the later the better.
+enum class Spans : std::uint8_t { None, Resumed, Plain };
+
+Spans spans_of(const ptx::Program& program) {
+  auto worst = Spans::Plain;
+  const auto plain = ptx::find_span_loop(program);
+  for (const auto id : program.loops.ids()) {
+    if (id != plain && program.loops[id].parent == ptx::kNoLoop && is_grid_stride(program, program.loops[id]))
+      worst = std::min(worst, ptx::Carry(program, id).obstacle.empty() ? Spans::Resumed : Spans::None);
+  }
+  return worst;
 }
 
 CompiledKernel compile_as_written(const Source& source, const std::string& name) {
@@ -129,12 +138,12 @@ CompiledKernel compile_kernel(const Source& source, const std::string& name) {
   own.text = with_plain_lines(source.text);
   auto kernel = compile_as_written(own, name);
   if (own.level != Level::Rolled || own.text.find("unroll") == std::string::npos ||
-      !has_uncut_grid_stride(kernel.program))
+      spans_of(kernel.program) == Spans::Plain)
     return kernel;
   // An unrolled loop cannot be cut between its trips, and that matters more than the hint.
   own.text = without_unrolling(own.text);
   auto rolled = compile_as_written(own, name);
-  return has_uncut_grid_stride(rolled.program) ? std::move(kernel) : std::move(rolled);
+  return spans_of(rolled.program) > spans_of(kernel.program) ? std::move(rolled) : std::move(kernel);
 }
 
 }  // namespace outspan

@@ -24,7 +24,8 @@ cluster::Crew gather_crew(const Options& options, const HomeMemory& home) {
 Cluster describe_cluster(const Options& options, const cluster::Crew& crew) {
   Cluster cluster{.controller_bytes = options.limits.host_bytes,
                   .poisons_pools = options.poisons_pools,
-                  .policy = options.policy};
+                  .policy = options.policy,
+                  .is_serial = options.is_serial};
   if (options.limits.host_bytes == kUnlimited) cluster.machine_bytes = default_host_bytes();
   for (const auto& member : crew.members) {
     const auto& welcome = member.welcome;

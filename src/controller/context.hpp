@@ -59,6 +59,9 @@ public:
   /// See Device::inspect. There must be a GPU.
   std::vector<BinaryEntry> inspect(const std::string& binary, const std::string& symbol);
 
+  /// Waits for the integers unless one has been kept. Throws the failure that has spoilt them.
+  SummaryPtr summarise(const Indices& indices);
+
   CutLimits limits();
   /// See Planner::restore_capacities.
   bool restore_capacities();

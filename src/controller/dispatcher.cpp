@@ -22,7 +22,12 @@ void Dispatcher::advance() {
 Step Dispatcher::finish(StepId step) {
   planner_.finish(step);
   transcript_.finish(step);
-  return graph_.finish(step);
+  auto done = graph_.finish(step);
+  // Workers may still be fetching a freed array from one another when the controller has released its own
+  // copy.
+  if (const auto* release = std::get_if<step::Release>(&done.action))
+    exposures_.erase({release->array, done.executor});
+  return done;
 }
 
 void Dispatcher::report(WorkerId executor, const wire::Report& report) {
@@ -32,9 +37,11 @@ void Dispatcher::report(WorkerId executor, const wire::Report& report) {
   const auto step = finish(report.step);
   if (report.failure) ledger_.fail(step, *report.failure);
   if (const auto* exposure = std::get_if<step::Expose>(&step.action))
-    exposures_[exposure->array][executor] = report;
+    exposures_[{exposure->array, executor}] = report;
   if (std::holds_alternative<step::Grow>(step.action)) planner_.grown(step.id, report.pool_bytes);
-  if (std::holds_alternative<step::Inspect>(step.action)) answers_[step.id] = report;
+  if (std::holds_alternative<step::Inspect>(step.action) ||
+      std::holds_alternative<step::Summarise>(step.action))
+    answers_[step.id] = report;
 }
 
 wire::Report Dispatcher::take_answer(StepId step) {
@@ -53,7 +60,7 @@ bool Dispatcher::attach_key(const Step& step, WorkerId source, ArrayId array, By
     ledger_.fail(step, losses_.at(source), false);
     return false;
   }
-  const auto& exposure = exposures_.at(array).at(source);
+  const auto& exposure = exposures_.at({array, source});
   if (exposure.failure) ledger_.fail(step, *exposure.failure);
   key = exposure.key;
   return !exposure.failure;
@@ -82,7 +89,6 @@ void Dispatcher::run_here(const Step& step) {
   if (const auto* read = std::get_if<step::ReadFile>(&step.action)) {
     home_.read_file(read->part, when_done);
   } else if (const auto* release = std::get_if<step::Release>(&step.action)) {
-    exposures_.erase(release->array);
     home_.release(release->array, when_done);
   } else if (const auto* exposure = std::get_if<step::Expose>(&step.action)) {
     wire::Report outcome{step.id};

@@ -34,7 +34,8 @@ public:
   /// Lets it conclude, after `work` if there is any.
   void release(StepId operation, std::function<void()> work = {});
 
-  /// What a step::Inspect has reported; a failure if its worker was lost. Call once, when it has finished.
+  /// What a step::Inspect or a step::Summarise has reported; a failure if its worker was lost. Call once,
+  /// when it has finished.
   wire::Report take_answer(StepId step);
 
   bool is_lost(WorkerId worker) const { return losses_.contains(worker); }
@@ -58,7 +59,7 @@ private:
   Transcript transcript_;
   std::map<StepId, bool> is_due_;
   std::map<StepId, std::function<void()>> closing_work_;
-  std::map<ArrayId, std::map<WorkerId, wire::Report>> exposures_;
+  std::map<std::pair<ArrayId, WorkerId>, wire::Report> exposures_;
   std::map<StepId, wire::Report> answers_;
   std::map<WorkerId, Ledger::TroublePtr> losses_;
 };

@@ -53,7 +53,8 @@ Bytes HomeMemory::expose(ArrayId array) {
 void HomeMemory::read_file(const step::Part& part, Completion completion) {
   const std::scoped_lock lock(mutex_);
   auto& entry = arrays_.at(part.array);
-  const auto shares = entry.source->divide(part.ranges);
+  const auto ranges = part.ranges();
+  const auto shares = entry.source->divide(ranges);
   const auto failure = std::make_shared<std::optional<Failure>>();
   const auto read = [this, entry, shares, failure](std::uint64_t index) {
     try {
@@ -68,7 +69,7 @@ void HomeMemory::read_file(const step::Part& part, Completion completion) {
   threads_.submit(shares.size(), read,
                   [failure, completion = std::move(completion)] { completion(*failure); });
   // No byte is read twice, so the descriptor can go.
-  for (const auto range : part.ranges) entry.unread_bytes -= range.size();
+  for (const auto range : ranges) entry.unread_bytes -= range.size();
   if (entry.unread_bytes == 0) entry.source = {};
 }
 

@@ -8,7 +8,7 @@
 namespace outspan {
 namespace {
 
-/// A worker was lost, or a pool could not grow, while the launch was being cut for it.
+/// While the launch was being cut, a worker was lost, a pool could not grow, or an index array was written.
 struct StaleCut : std::exception {};
 
 }  // namespace
@@ -57,24 +57,41 @@ Kernel::~Kernel() {
   for (const auto id : ids_) context_->drop_kernel(id);
 }
 
+std::shared_ptr<const CutCache::Choice> Kernel::choose(const Launch& launch, const CutLimits& limits,
+                                                       bool needs_reason) {
+  return cuts_.choose(
+      launch, limits, [this](const Indices& indices) { return context_->summarise(indices); }, needs_reason);
+}
+
 void Kernel::launch(const Geometry& geometry, std::span<const Argument> arguments) {
   auto limits = context_->limits();
   const auto given = bind_arguments(builds_.front(), *context_, geometry, limits, arguments);
   const auto& image = builds_.front().image;
   for (bool has_restored = false;; limits = context_->limits()) {
-    const auto choice = cuts_.choose(given, limits);
+    const auto choice = choose(given, limits, false);
     const auto& cut = choice->cut;
     auto launch = variable_arguments_[choice->build].added_to(given);
     launch.kernel = ids_[choice->build];
     // The program that took a GPU's memory may have given it back.
     if (cut.shortfall && !std::exchange(has_restored, true) && context_->restore_capacities()) continue;
     if (cut.shortfall && !limits.may_use_host) throw CapacityError(describe_shortfall(image, cut, limits));
+    // They are freed after the launch, in program order like any other array.
+    std::vector<Array> own_arrays;
+    std::vector<ScratchArray> scratch;
+    for (const auto bytes : cut.scratch_bytes()) {
+      const auto& array = own_arrays.emplace_back(Array::variable(context_, bytes));
+      scratch.push_back({array.id(), array.base()});
+    }
     const auto plan = [&](Planner& planner) {
       for (const auto& argument : arguments) {
         if (const auto* const* array = std::get_if<const Array*>(&argument.value)) (*array)->require_alive();
       }
       if (planner.limits() != limits) throw StaleCut();
-      return planner.launch(launch, cut);
+      for (const auto& [indices, serial] : choice->summaries) {
+        if (const auto summary = planner.summary(indices); !summary || summary->serial() != serial)
+          throw StaleCut();
+      }
+      return planner.launch(launch, cut, scratch);
     };
     try {
       context_->submit(plan, true);
@@ -93,7 +110,7 @@ void Kernel::check(const Geometry& geometry, std::span<const Argument> arguments
 Explanation Kernel::explain(const Geometry& geometry, std::span<const Argument> arguments) {
   const auto limits = context_->limits();
   const auto launch = bind_arguments(builds_.front(), *context_, geometry, limits, arguments);
-  const auto choice = cuts_.choose(launch, limits);
+  const auto choice = choose(launch, limits, true);
   return explain_cut(builds_[choice->build].image, variable_arguments_[choice->build].added_to(launch),
                      choice->cut, limits);
 }

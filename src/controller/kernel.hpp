@@ -26,10 +26,13 @@ public:
   void launch(const Geometry& geometry, std::span<const Argument> arguments);
   /// Throws what `launch` would for these arguments.
   void check(const Geometry& geometry, std::span<const Argument> arguments);
-  /// Runs nothing.
+  /// Runs no kernel, but may wait for an index array.
   Explanation explain(const Geometry& geometry, std::span<const Argument> arguments);
 
 private:
+  std::shared_ptr<const CutCache::Choice> choose(const Launch& launch, const CutLimits& limits,
+                                                 bool needs_reason);
+
   std::shared_ptr<Context> context_;
   Builds builds_;
   std::shared_ptr<Variables> variables_;

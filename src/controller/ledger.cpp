@@ -74,11 +74,8 @@ void Ledger::fail(const Step& step, Failure failure) {
 void Ledger::fail(const Step& step, const TroublePtr& loss, bool is_executor_lost) {
   auto& trouble = open_.lower_bound(step.id)->second.trouble;
   if (!trouble) trouble = loss;
-  if (const auto* part = undelivered(step, is_executor_lost)) {
-    Region bytes;
-    for (const auto range : part->ranges) bytes.add(range);
-    spoil(part->array, bytes, trouble, step.id);
-  }
+  if (const auto* part = undelivered(step, is_executor_lost))
+    spoil(part->array, Region::of(part->strips), trouble, step.id);
 }
 
 void Ledger::lose(const std::map<ArrayId, Region>& bytes, const TroublePtr& loss) {

@@ -15,6 +15,7 @@ struct Options {
   bool poisons_pools = false;  ///< See Cluster::poisons_pools.
   PolicySettings policy;
   bool keeps_journal = false;
+  bool is_serial = false;  ///< See Cluster::is_serial.
 
   /// An option that is not given is read from the variable OUTSPAN_<NAME>. Throws ArgumentError.
   static Options parse(const std::map<std::string, std::string>& given);

@@ -20,6 +20,7 @@ std::vector<std::pair<std::string, std::uint64_t>> Context::Status::counters() c
           {"bytes_from_disk", 0},
           {"bytes_from_files", counts.bytes_from_files},
           {"bytes_to_files", counts.bytes_to_files},
+          {"bytes_summarised", counts.bytes_summarised},
           {"pieces_rerun", 0}};
 }
 

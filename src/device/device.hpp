@@ -1,4 +1,5 @@
 #pragma once
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -10,7 +11,7 @@
 #include "base/device_info.hpp"
 #include "base/error.hpp"
 #include "base/event.hpp"
-#include "base/launch.hpp"
+#include "base/packing.hpp"
 #include "base/printed.hpp"
 #include "ptx/image.hpp"
 #include "ptx/variant.hpp"
@@ -20,23 +21,36 @@ namespace outspan::device {
 /// Where the logical addresses [logical, logical + bytes) lie in memory that the device can reach.
 struct Mapping {
   std::uint64_t logical = 0, bytes = 0;
-  std::byte* address = nullptr;
+  std::byte* address = nullptr;  ///< Where `logical` would lie if nothing were left out.
+  Packing packing;               ///< Its origin is a logical address.
 };
 
 /// All of one array's host memory. It starts on a page, and stays until Device::forget_memory has returned.
 using HostMemory = std::span<std::byte>;
 
+/// `rows` runs of `bytes` bytes.
 struct Segment {
   std::byte* to = nullptr;
   const std::byte* from = nullptr;
   std::uint64_t bytes = 0;
+  std::uint64_t rows = 1, to_pitch = 0, from_pitch = 0;
+
+  Segment rows_from(std::uint64_t first, std::uint64_t count) const {
+    return {to + first * to_pitch, from + first * from_pitch, bytes, count, to_pitch, from_pitch};
+  }
+  /// Both sides must be in host memory.
+  void copy() const {
+    for (std::uint64_t row = 0; row < rows; ++row)
+      std::memcpy(to + row * to_pitch, from + row * from_pitch, bytes);
+  }
 };
 
 struct Copy {
   enum class Direction : std::uint8_t { ToDevice, FromDevice, BetweenPools };
   Direction direction = Direction::ToDevice;
   std::vector<Segment> segments;  ///< At least one, and none is empty; so too for Clear.
-  HostMemory host;  ///< Where the host's side lies. Between pools, the source is its own or a peer's.
+  HostMemory host;  ///< Where the host's side lies. Between pools, the source is its own or a peer's, and
+                    ///< each segment is one row.
 };
 
 /// Repeats a word over device memory. Unless its bytes are all alike, the targets are aligned to it.
@@ -50,10 +64,10 @@ struct Run {
   Piece piece;
   /// All that each site of the program may touch; any other access is a fault.
   IdVector<ptx::SiteId, Mapping> sites;
-  /// One for each of `launch.arrays`, if the program has sites of unknown origin, prints from arrays
-  /// or is a binary.
+  /// For each of the kernel's own `launch.arrays`: all that a site of unknown origin, a printf or a binary
+  /// may touch. None is packed.
   std::vector<Mapping> arrays;
-  ptx::Variant variant;  ///< For a GPU.
+  ptx::Variant variant;
   /// For a GPU: the mappings' bytes that lie in host memory.
   std::vector<std::pair<HostMemory, ByteRange>> on_host;
   /// Gets what the kernel prints, before the command completes. If it is null, the text is dropped.

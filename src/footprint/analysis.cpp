@@ -1,215 +1,217 @@
-// Models each site of a launch, and finds what keeps the launch whole.
+// Models each site of a launch.
+#include "footprint/analysis.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
-#include "footprint/footprints.hpp"
-#include "footprint/semantics.hpp"
 #include "ptx/loops.hpp"
-#include "ptx/spans.hpp"
 
 namespace outspan {
 
 using namespace footprint;
 using namespace ptx;
 
-class Footprints::Analysis {
-public:
-  Analysis(Footprints& result, const Program& program, const Launch& launch)
-      : result_(result),
-        program_(program),
-        semantics_(program, launch),
-        used_(program.used_values()),
-        span_(find_span_loop(program)) {}
+namespace {
 
-  void run(const std::vector<std::string>& labels) {
-    for (std::size_t axis = 0; axis < 3; ++axis) result_.axes_.at(axis) = semantics_.block_index(axis);
-    if (span_.loop != kNoLoop) result_.axes_[Piece::kTripAxis] = semantics_.trips(span_.loop).symbol;
-    for (const auto& site : program_.sites) result_.sites_.push_back(model_of(site, labels));
-    add_printed_arrays(labels);
-    count_trips();
-    for (auto& model : result_.sites_) {
-      if (!model.is_reached) continue;
-      if (result_.obstacle_.empty()) result_.obstacle_ = obstacle_in(model);
-      if (model.doubt.empty()) model.doubt = uncut_loop_around(model);
-    }
-    const auto fence = std::ranges::find(program_.values, Op::Fence, &Value::op);
-    if (result_.obstacle_.empty() && fence != program_.values.end())
-      result_.obstacle_ = fmt::format(
-          "line {} has a memory fence, through which blocks may hand data to one another", fence->line);
+std::map<SiteId, Interval> loaded_ranges(const Footprints::Summaries& summaries) {
+  std::map<SiteId, Interval> ranges;
+  for (const auto& [site, summary] : summaries) {
+    const auto all = summary->over({0, kLargestArray}).value();
+    ranges.emplace(site, Interval{all.low, all.high});
   }
+  return ranges;
+}
 
-  /// Comes last, so that the work on other spaces is not taken from the footprints.
-  void prove_safety(const Launch& launch) {
-    semantics_.prepare(steering_values(program_, true));
-    for (const auto id : program_.sites.ids()) {
-      const auto& model = result_.sites_[id];
-      const auto& site = model.site;
-      if (!site.may_touch_arrays()) {
-        result_.safety_.push_back(safety_in_space(semantics_, program_, site,
-                                                  program_.size_of(site.space, launch.dynamic_shared_bytes)));
-      } else if (!model.is_reached || !model.argument) {
-        result_.safety_.push_back({!model.is_reached, !model.is_reached});
-      } else {
-        const auto offsets = result_.offsets(model, result_.extent_);
-        const auto is_aligned = [&](const Shadow& shadow) {
-          return keeps_alignment(site, shadow.origin, shadow.is_constant ? 0 : shadow.unit);
-        };
-        result_.safety_.push_back({!offsets || stays_within(site, *offsets, model.argument->view),
-                                   std::ranges::all_of(model.shadows, is_aligned)});
-      }
-    }
+}  // namespace
+
+Footprints::Analysis::Analysis(Footprints& result, const Program& program, const Launch& launch,
+                               const std::vector<std::string>& labels, const Summaries& summaries)
+    : result_(result),
+      program_(program),
+      launch_(launch),
+      labels_(labels),
+      semantics_(program, launch, loaded_ranges(summaries)),
+      used_(program.used_values()) {
+  for (const auto& [site, summary] : summaries) {
+    const auto loaded = semantics_.form(program.sites[site].value);
+    if (!loaded.is_constant())
+      result.loads_.push_back({site, kept_.emplace_back(loaded.terms()[0].symbol), summary});
   }
+}
 
-private:
-  SiteModel model_of(const Site& site, const std::vector<std::string>& labels) {
-    const auto& access = program_[site.value];
-    SiteModel model{.site = site, .line = access.line};
-    if (!site.may_touch_arrays()) return model;
-    const auto reaches = semantics_.reaches(access.block);
-    model.is_reached = reaches != kFalse;
-    model.in_span_loop = span_.loop != kNoLoop && program_.loops[span_.loop].contains(access.block);
-    const auto argument = std::ranges::find(result_.arguments_, site.parameter, &ArrayArgument::parameter);
-    if (site.space == Space::Unknown || argument == result_.arguments_.end()) return model;
-    model.argument = *argument;
-    model.label = labels.at(site.parameter);
-    try {
-      add_cases(model, reaches, semantics_.exact(access.operands[0], true) - argument->base);
-    } catch (const Overflow&) {
-      model.certain_writes.clear();
-      model.shadows.resize(1);
-      model.shadows[0] = {};
-      model.shadows[0].system.bound(kOffset, {0, argument->view.end});
-      blame(model, {"arithmetic on very large numbers", access.line});
-    }
-    return model;
+void Footprints::Analysis::run() {
+  for (std::size_t axis = 0; axis < 3; ++axis) result_.axes_.at(axis) = semantics_.block_index(axis);
+  choose_span_loop();
+  for (const auto& axis : result_.axes_) {
+    if (axis) kept_.push_back(*axis);
   }
+  auto& models = result_.models_;
+  for (const auto& site : program_.sites) models.push_back(model_of(site));
+  for (const auto& value : program_.values) {
+    if (value.op == Op::ZeroExtend && program_[value.operands[0]].op == Op::Load)
+      models[raw(program_[value.operands[0]].site())].is_unsigned = true;
+  }
+  for (std::size_t i = 0; i < result_.site_count_; ++i) {
+    if (models[i].site.space == Space::Unknown && models[i].is_reached)
+      add_chosen_arguments(SiteModel(models[i]));
+  }
+  add_printed_arrays();
 
-  void add_printed_arrays(const std::vector<std::string>& labels) {
-    for (const auto& value : program_.values) {
-      if (value.op != Op::Print) continue;
-      const auto& parameters = program_.prints[value.immediate].parameters;
-      for (const auto& argument : result_.arguments_) {
-        if (std::ranges::count(parameters, argument.parameter) == 0 ||
-            semantics_.reaches(value.block) == kFalse)
-          continue;
-        result_.printed_.push_back({argument, fmt::format("line {} may print a string from anywhere in {}",
-                                                          value.line, labels.at(argument.parameter))});
-      }
+  auto smallest = result_.extent_;
+  for (auto& axis : smallest.axes) axis = {axis.end / 2, axis.end / 2 + 1};
+  auto scope = result_.scope_of(smallest);
+  scope.is_first = scope.is_last = true;
+  for (auto& model : models) {
+    if (const auto* bounds = scope.of(model)) model.addresses.find_rows(*bounds);
+  }
+  confirm_span_loop();
+  result_.obstacle_ = find_obstacle();
+  for (auto& model : models) {
+    if (model.is_reached && model.argument && model.doubt.cause.empty())
+      model.doubt = uncut_loop_around(model);
+  }
+}
+
+void Footprints::Analysis::prove_safety() {
+  semantics_.prepare(steering_values(program_, true));
+  const auto whole = result_.scope_of(result_.extent_);
+  for (const auto& model : result_.models_ | std::views::take(result_.site_count_)) {
+    const auto& site = model.site;
+    if (!site.may_touch_arrays()) {
+      result_.safety_.push_back(safety_in_space(semantics_, program_, site,
+                                                program_.size_of(site.space, launch_.dynamic_shared_bytes)));
+    } else if (!model.is_reached || !model.argument) {
+      result_.safety_.push_back({!model.is_reached, !model.is_reached});
+    } else {
+      const auto offsets = model.addresses.offsets(*whole.of(model));
+      const auto [origin, unit] = model.addresses.spacing();
+      result_.safety_.push_back({!offsets || stays_within(site, *offsets, model.argument->view),
+                                 keeps_alignment(site, origin, unit)});
     }
   }
+}
 
-  static void blame(SiteModel& model, const Cause& cause) {
-    model.may_wrap = cause.is_wrap;
-    model.doubt = fmt::format("{} is indexed by {} at line {}", model.label, cause.phrase,
-                              cause.line == 0 ? model.line : cause.line);
-  }
+Footprints::SiteModel Footprints::Analysis::model_of(const Site& site) {
+  const auto& access = program_[site.value];
+  SiteModel model{.site = site, .line = access.line, .is_used = used_[site.value]};
+  if (!site.may_touch_arrays()) return model;
+  model.is_reached = semantics_.reaches(access.block) != kFalse;
+  model.phase = phase_of(site);
+  const auto argument = std::ranges::find(launch_.arrays, site.parameter, &ArrayArgument::parameter);
+  if (site.space == Space::Argument && argument != launch_.arrays.end()) add_cases(model, *argument, false);
+  return model;
+}
 
-  void add_cases(SiteModel& model, FormulaId reaches, const Form& offset) {
-    const auto& facts = semantics_.facts();
-    if (const auto cause = facts.cause_of(offset)) blame(model, *cause);
+void Footprints::Analysis::add_cases(SiteModel& model, const ArrayArgument& argument,
+                                     bool is_one_of_several) {
+  const auto& access = program_[model.site.value];
+  auto& facts = semantics_.facts();
+  model.argument = argument;
+  model.label = labels_.at(argument.parameter);
+  model.addresses = {model.site.bytes, argument.view};
+  try {
+    const auto offset = semantics_.exact(access.operands[0], true) - argument.base;
+    auto reaches = semantics_.reaches(access.block);
+    if (is_one_of_several)
+      reaches = facts.all({reaches, facts.at_most(argument.view.begin, offset),
+                           facts.at_most(offset + 1, argument.view.end)});
+    if (const auto cause = facts.cause_of(offset)) {
+      blame(model, *cause);
+      model.index_loads = index_loads_behind(access.operands[0]);
+    }
     auto cases = cases_of(facts, reaches, offset);
     model.is_reached = !cases.empty();
     for (auto& one : cases) {
-      if (one.wraps_at && model.doubt.empty()) {
-        blame(model, {"a 32-bit value that may wrap round (compute it in size_t)", *one.wraps_at, true});
-      }
-      Shadow shadow{one.system, one.value.constant(), std::max<Wide>(one.value.common_factor(), 1),
-                    one.value.is_constant()};
-      const auto units =
-          (one.value - shadow.origin).mapped([&](Wide number) { return number / shadow.unit; });
-      // The offset came from a 64-bit address.
-      const auto farthest = (power_of_two(65) + magnitude(shadow.origin)) / shadow.unit;
-      shadow.system.bound(kOffset, {-farthest, farthest});
-      shadow.system.require(units - kOffset);
-      shadow.system.require(Form(kOffset) - units);
-      shadow.system.project(
-          [&](Symbol symbol) { return symbol == kOffset || std::ranges::count(result_.axes_, symbol) > 0; });
-      model.shadows.push_back(std::move(shadow));
-      if (!model.site.reads && one.is_exact) model.certain_writes.push_back(std::move(one));
+      if (one.wraps_at && !model.blame)
+        blame(model, {"a 32-bit value that may wrap round (compute it in size_t)", *one.wraps_at,
+                      Cause::Kind::Wrap});
+      if (!model.site.reads && one.is_exact) model.certain_writes.push_back(one);
+      model.addresses.add(facts, std::move(one), kept_);
+    }
+  } catch (const Overflow&) {
+    model.certain_writes.clear();
+    model.addresses.give_up();
+    blame(model, {"arithmetic on very large numbers", access.line});
+  }
+}
+
+/// Where the pointer comes from does not matter: each argument gets the addresses that lie in its view.
+void Footprints::Analysis::add_chosen_arguments(const SiteModel& model) {
+  for (const auto& argument : launch_.arrays) {
+    if (model.site.reads_bank && std::ranges::count(program_.bank_parameters, argument.parameter) == 0)
+      continue;
+    auto own = model;
+    if (model.site.choices != 0) {
+      add_cases(own, argument, true);
+    } else {
+      own.argument = argument;
+      own.label = labels_.at(argument.parameter);
+      own.addresses = {model.site.bytes, argument.view};
+      own.addresses.give_up();
+    }
+    if (own.is_reached) result_.models_.push_back(std::move(own));
+  }
+}
+
+void Footprints::Analysis::add_printed_arrays() {
+  for (const auto& value : program_.values) {
+    if (value.op != Op::Print) continue;
+    const auto& parameters = program_.prints[value.immediate].parameters;
+    for (const auto& argument : launch_.arrays) {
+      if (std::ranges::count(parameters, argument.parameter) == 0 ||
+          semantics_.reaches(value.block) == kFalse)
+        continue;
+      auto& model = result_.models_.emplace_back(
+          SiteModel{.site = {.space = Space::Argument, .bytes = 1, .reads = true},
+                    .line = value.line,
+                    .argument = argument,
+                    .is_reached = true,
+                    .doubt = {fmt::format("line {} may print a string from anywhere in {}", value.line,
+                                          labels_.at(argument.parameter)),
+                              "copy the string to a local array, and print that"},
+                    .addresses = {1, argument.view}});
+      model.addresses.give_up();
     }
   }
+}
 
-  /// Every span runs the code ahead of the loop again, which must then see what it saw the first time.
-  std::string rereads_own_output() const {
-    const auto whole = result_.reach(result_.extent_);
-    for (const auto id : program_.sites.ids()) {
-      const auto& model = result_.sites_[id];
-      if (!model.argument || model.in_span_loop || whole.sites[id].range.empty()) continue;
-      if (Region(whole.sites[id].range).overlaps(whole.arrays.at(model.argument->array).writes))
-        return fmt::format("it may overwrite what line {} reads from {} ahead of it", model.line,
-                           model.label);
+/// The loads of arrays that integer arithmetic leads from, to the address or to the bounds of its counters.
+std::vector<SiteId> Footprints::Analysis::index_loads_behind(ValueId address) const {
+  std::vector<SiteId> loads;
+  std::set<ValueId> seen;
+  for (std::vector pending{address}; !pending.empty();) {
+    const auto id = pending.back();
+    pending.pop_back();
+    const auto& value = program_[id];
+    if (!seen.insert(id).second) continue;
+    if (value.op == Op::Load) {
+      const auto& site = program_.sites[value.site()];
+      if (site.space == Space::Argument && !site.is_volatile) loads.push_back(value.site());
+    } else if (value.op == Op::Phi && program_.is_header(value.block)) {
+      const auto& loop = program_.loops[program_.blocks[value.block].loop];
+      if (!step_of(program_, id, loop) && program_[value.operands[1]].op != Op::Load) continue;
+      std::ranges::copy(value.operands, std::back_inserter(pending));
+      for (const auto& exit : exits_of(program_, loop))
+        pending.push_back(program_.blocks[exit.from].condition);
+    } else if (value.op < Op::FAdd || value.op == Op::Phi) {
+      pending.insert(pending.end(), value.operands.begin() + (value.op == Op::Select ? 1 : 0),
+                     value.operands.end());
     }
-    return "";
   }
-
-  void count_trips() {
-    auto& trips = result_.extent_.axes[Piece::kTripAxis];
-    if (span_.loop != kNoLoop) {
-      const auto& known = semantics_.facts()[semantics_.trips(span_.loop).symbol];
-      span_.obstacle = known.cause ? "the number of its trips is not known at launch" : rereads_own_output();
-      if (span_.obstacle.empty()) {
-        trips.end = static_cast<std::uint64_t>(known.range.high) + 1;
-        return;
-      }
-    }
-    result_.axes_[Piece::kTripAxis].reset();
-    trips.end = 1;
-  }
-
-  std::string uncut_loop_around(const SiteModel& model) const {
-    for (auto id = program_.blocks[program_[model.site.value].block].loop; id != kNoLoop;
-         id = program_.loops[id].parent) {
-      const auto& loop = program_.loops[id];
-      if (span_.obstacle.empty() || !is_grid_stride(program_, loop)) continue;
-      return fmt::format(
-          "each block strides across {} in the loop at line {}, which cannot be cut because {}", model.label,
-          line_of(program_, loop), span_.obstacle);
-    }
-    return "";
-  }
-
-  std::string obstacle_in(const SiteModel& model) const {
-    const auto& site = model.site;
-    if (site.space == Space::Unknown && !site.reads_bank)
-      return fmt::format("the pointer at line {} cannot be traced to one argument", model.line);
-    if (!model.argument) return "";
-    if (site.is_atomic() && used_[site.value])
-      return fmt::format(
-          "line {} uses the result of an atomic on {}, which depends on the order of all threads", model.line,
-          model.label);
-    if (site.is_volatile)
-      return fmt::format("line {} treats {} as volatile, through which blocks may wait for one another",
-                         model.line, model.label);
-    if (model.doubt.empty()) return "";
-
-    const auto everywhere = result_.offsets(model, result_.extent_).value_or(Interval{});
-    const bool wraps = model.may_wrap && everywhere.high - everywhere.low >= power_of_two(31);
-    Piece first;
-    first.axes.fill({0, 1});
-    const bool scatters =
-        !site.reads && 2 * result_.range(model, first).size() > result_.range(model, result_.extent_).size();
-    return wraps || scatters ? model.doubt : "";
-  }
-
-  Footprints& result_;
-  const Program& program_;
-  Semantics semantics_;
-  IdVector<ValueId, bool> used_;
-  SpanLoop span_;
-};
+  return loads;
+}
 
 Footprints::Footprints(const Program& program, const Launch& launch, const std::vector<std::string>& labels,
-                       bool proves_safety)
+                       bool proves_safety, const Summaries& summaries)
     : arguments_(launch.arrays),
+      site_count_(program.sites.size()),
       extent_(Piece::whole(launch.grid)),
       threads_(static_cast<double>(volume(launch.grid)) * static_cast<double>(volume(launch.block))) {
-  std::ranges::copy_if(arguments_, std::back_inserter(bank_), [&](const ArrayArgument& argument) {
-    return std::ranges::count(program.bank_parameters, argument.parameter) > 0;
-  });
-  Analysis analysis(*this, program, launch);
-  analysis.run(labels);
-  if (proves_safety) analysis.prove_safety(launch);
+  Analysis analysis(*this, program, launch, labels, summaries);
+  analysis.run();
+  if (proves_safety) analysis.prove_safety();
 }
 
 Region steering_parameters(const Program& program, bool for_safety) {

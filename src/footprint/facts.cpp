@@ -93,6 +93,7 @@ Facts::Division Facts::divide(const Form& dividend, Wide divisor) {
     const auto remainder = add_symbol({0, divisor - 1}, cause_of(rest));
     const auto left_over = rest.plus(quotient, -divisor);
     symbols_[quotient].definition = all({at_most(0, left_over), at_most(left_over, divisor - 1)});
+    symbols_[quotient].is_quotient = true;
     symbols_[remainder].definition = defines(remainder, left_over);
     known = divisions_.emplace(std::pair(rest, divisor), Division{quotient, remainder}).first;
   }

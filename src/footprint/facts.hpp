@@ -9,9 +9,11 @@ namespace outspan::footprint {
 
 /// Why a value is not known exactly.
 struct Cause {
+  enum class Kind : std::uint8_t { Arithmetic, Wrap, Data, Loop };
+
   std::string_view phrase;  ///< Completes "'x' is indexed by ...".
   std::uint32_t line = 0;
-  bool is_wrap = false;
+  Kind kind = Kind::Arithmetic;
 };
 
 enum class FormulaId : std::uint32_t {};
@@ -35,6 +37,7 @@ struct SymbolFacts {
   std::optional<Cause> cause;
   /// Set if the symbol counts how often an index wrapped round, at that line.
   std::optional<std::uint32_t> wraps_at;
+  bool is_quotient = false;
 };
 
 /// One of the values that a choice can take, and when.

@@ -1,31 +1,25 @@
 #pragma once
-#include <map>
 #include <string>
 
-#include "base/launch.hpp"
-#include "footprint/cases.hpp"
+#include "footprint/addresses.hpp"
+#include "footprint/footprint.hpp"
+#include "footprint/index_summary.hpp"
 #include "footprint/safety.hpp"
-#include "ptx/program.hpp"
 
 namespace outspan {
 
-/// What a piece does to one array.
-struct ArrayFootprint {
-  Region reads, writes;  ///< May be too large, never too small.
-  Region overwrites;     ///< Written for certain. May be too small, never too large.
-
-  Region touched() const;
-  /// What must hold the array's contents before the piece starts: all but what it only overwrites.
-  Region needed() const;
+/// What keeps a launch from being split, or its pieces from being small.
+struct Hindrance {
+  std::string cause;  ///< A clause, which names the line. Empty if there is none.
+  std::string cure;   ///< A clause in the imperative.
 };
 
-struct Footprint {
-  struct Site {
-    ArrayId array{};
-    ByteRange range;  ///< Empty for a site that names no argument.
-  };
-  IdVector<ptx::SiteId, Site> sites;
-  std::map<ArrayId, ArrayFootprint> arrays;
+/// Bytes to which a launch does nothing but one kind of atomic update, whose results it ignores.
+struct Reduction {
+  ArrayId array{};
+  ByteRange range;  ///< Of whole, aligned elements.
+  ptx::AtomicOp operation = ptx::AtomicOp::Add;
+  std::uint32_t bytes = 0;
 };
 
 /// The bytes that each piece of one launch can touch. Accesses outside an argument's view are left out,
@@ -35,77 +29,110 @@ struct Footprint {
 /// whole launch could give, unless there is an `obstacle`.
 class Footprints {
 public:
-  /// `labels` name the parameters in messages. Only with `proves_safety` is there any `safety`.
+  using IndexLoads = std::map<ptx::SiteId, Indices>;
+  using Summaries = std::map<ptx::SiteId, SummaryPtr>;
+
+  /// `labels` name the parameters in messages. Only with `proves_safety` is there any `safety`. `summaries`
+  /// are of what `index_loads` gave without them, and the answers hold only as long as they do.
   Footprints(const ptx::Program& program, const Launch& launch, const std::vector<std::string>& labels,
-             bool proves_safety = false);
+             bool proves_safety = false, const Summaries& summaries = {});
 
   /// Without `overwrites`, which take longer to find.
   Footprint reach(const Piece& piece) const;
   Footprint of(const Piece& piece) const;
 
-  /// The launch, with as many trips as can be told apart: one if it cannot be cut between trips.
+  /// The launch, with as many trips as can be told apart: one if it cannot be cut between trips. The last
+  /// stands for all that follow.
   const Piece& extent() const { return extent_; }
 
   /// Of the whole grid; only roughly, for the largest ones.
   double threads() const { return threads_; }
 
+  /// The loop whose trips are cut, if it carries state.
+  struct Carried {
+    ptx::LoopId loop = ptx::kNoLoop;
+    std::uint64_t block_bytes = 0;
+    std::uint32_t parameter = 0;
+    ParameterSlot slot;
+  };
+  const Carried& carried() const { return carried_; }
+
   /// The arguments that the launch may write.
   std::vector<ArrayArgument> outputs() const;
+  /// An array that is in one of them is touched nowhere else.
+  std::vector<Reduction> reductions() const;
+  /// The loads whose summaries could narrow the sites that may touch more than `bytes`.
+  IndexLoads index_loads(std::uint64_t bytes) const;
+  /// The parameters that are indexed by loaded data.
+  std::vector<std::uint32_t> indirect_parameters() const;
 
   /// For each site, what holds in the whole launch.
   const IdVector<ptx::SiteId, Safety>& safety() const { return safety_; }
   /// The parameter behind a site, if there is one.
   std::optional<std::uint32_t> parameter_of(ptx::SiteId site) const;
+  std::size_t site_count() const { return site_count_; }
 
-  /// Why the launch must run whole; empty if it need not.
-  const std::string& obstacle() const { return obstacle_; }
+  /// Why the launch must run whole.
+  const Hindrance& obstacle() const { return obstacle_; }
 
-  struct Explanation {
-    std::string text;
+  struct Explanation : Hindrance {
     bool is_limit_of_analysis = false;  ///< Otherwise the piece really spreads that far.
   };
   /// Why `piece` is as large as it is.
   Explanation explain_size(const Piece& piece) const;
 
 private:
-  static constexpr footprint::Symbol kOffset{~0U};
+  /// In which spans a site runs.
+  enum class Phase : std::uint8_t { Every, Own, First, Last };
 
-  /// One case of a site, with all symbols but the offset and the piece's axes eliminated.
-  struct Shadow {
-    footprint::System system;
-    footprint::Wide origin = 0, unit = 1;  ///< The byte offset is origin + unit * kOffset.
-    bool is_constant = false;
-  };
+  /// One site's accesses to one argument.
   struct SiteModel {
     ptx::Site site;
     std::uint32_t line = 0;
     std::string label;
     std::optional<ArrayArgument> argument;
-    bool is_reached = false, in_span_loop = false;
-    std::string doubt;  ///< Why its bounds may be loose.
-    bool may_wrap = false;
-    std::vector<Shadow> shadows;
+    bool is_reached = false;
+    bool is_used = false;  ///< It has a result, and that is read.
+    Phase phase = Phase::Every;
+    std::optional<footprint::Cause::Kind> blame;
+    Hindrance doubt;  ///< Why its bounds may be loose.
+    footprint::Addresses addresses;
     std::vector<footprint::Case> certain_writes;
+    std::vector<ptx::SiteId> index_loads;  ///< Those that its address hangs on.
+    bool is_unsigned = false;              ///< Its result is widened with zeroes.
   };
-  /// An array in which printf may find a string, anywhere.
-  struct PrintedArray {
-    ArrayArgument argument;
-    std::string doubt;
+  struct SummarisedLoad {
+    ptx::SiteId site{};
+    footprint::Symbol symbol{};
+    SummaryPtr summary;
+  };
+  /// A piece's bounds, which include its trips only for the sites in the loop.
+  struct Scope {
+    footprint::Bounds outside, inside;
+    bool is_first = true, is_last = true;
+
+    /// Null if the site does not run in the piece.
+    const footprint::Bounds* of(const SiteModel& model) const;
   };
   class Analysis;
 
-  footprint::System confined(footprint::System system, const SiteModel& model, const Piece& piece) const;
-  std::optional<footprint::Interval> offsets(const SiteModel& model, const Piece& piece) const;
-  ByteRange range(const SiteModel& model, const Piece& piece) const;
+  Scope scope_of(const Piece& piece) const;
+  static footprint::Addresses::Touched touched(const SiteModel& model, const Scope& scope);
+  static ByteRange hull(const SiteModel& model, const Scope& scope);
+  Footprint reach(const Piece& piece, const Scope& scope) const;
+  footprint::Gathering::Use state_of(const Piece& piece, const Scope& scope) const;
+  std::optional<Indices> indices_of(const SiteModel& load) const;
 
   std::vector<ArrayArgument> arguments_;
-  std::vector<ArrayArgument> bank_;  // those of them that are __constant__ variables
-  std::vector<PrintedArray> printed_;
-  IdVector<ptx::SiteId, SiteModel> sites_;
+  /// One for each site, and then one for each argument that a printf or a site of unknown origin may reach.
+  std::vector<SiteModel> models_;
+  std::size_t site_count_ = 0;
+  std::vector<SummarisedLoad> loads_;  // in the program's order
   std::array<std::optional<footprint::Symbol>, 4> axes_;
   Piece extent_;
+  Carried carried_;
   double threads_;
-  std::string obstacle_;
+  Hindrance obstacle_;
   IdVector<ptx::SiteId, Safety> safety_;
 };
 

@@ -13,7 +13,7 @@ using namespace ptx;
 IdVector<ValueId, bool> steering_values(const Program& program, bool all_spaces) {
   std::vector<ValueId> roots;
   for (const auto& site : program.sites) {
-    if (site.space == Space::Argument || (all_spaces && site.space != Space::Unknown))
+    if (site.space == Space::Argument || site.choices != 0 || (all_spaces && site.space != Space::Unknown))
       roots.push_back(program[site.value].operands[0]);
   }
   for (const auto& block : program.blocks) {
@@ -22,8 +22,12 @@ IdVector<ValueId, bool> steering_values(const Program& program, bool all_spaces)
   return program.inputs_of(std::move(roots));
 }
 
-Semantics::Semantics(const Program& program, const Launch& launch)
-    : program_(program), launch_(launch), forms_(program.values.size()), entries_(program.blocks.size()) {
+Semantics::Semantics(const Program& program, const Launch& launch, std::map<SiteId, Interval> loaded)
+    : program_(program),
+      launch_(launch),
+      loaded_(std::move(loaded)),
+      forms_(program.values.size()),
+      entries_(program.blocks.size()) {
   for (std::size_t axis = 0; axis < 3; ++axis) {
     thread_.at(axis) = facts_.add_symbol({0, launch.block.at(axis) - 1});
     block_.at(axis) = facts_.add_symbol({0, launch.grid.at(axis) - 1});
@@ -97,7 +101,7 @@ Form Semantics::evaluate(ValueId id) {
     case Op::Select:
       return facts_.choice({{when(value.operands[0], true), form(value.operands[1])},
                             {when(value.operands[0], false), form(value.operands[2])}});
-    case Op::Load: return unknown(value, "loaded data");
+    case Op::Load: return load(value);
     case Op::Atomic: return unknown(value, "the result of an atomic");
     case Op::Clock: return unknown(value, "the time");
     case Op::Placement: return unknown(value, "the place where a thread runs");
@@ -106,6 +110,13 @@ Form Semantics::evaluate(ValueId id) {
   if (!is_pure(value.op)) return unknown(value, "a value from another thread");
   if (const auto number = folded(value)) return *number;
   return value.op < Op::FAdd ? arithmetic(value) : unknown(value, "floating-point arithmetic");
+}
+
+Form Semantics::load(const Value& value) {
+  const auto known = loaded_.find(value.site());
+  const auto range = known == loaded_.end() ? Interval::of_type(value.bits, true) : known->second;
+  if (range.low == range.high) return range.low;
+  return facts_.add_symbol(range, Cause{"loaded data", value.line, Cause::Kind::Data});
 }
 
 Form Semantics::special(const Value& value) {
@@ -148,8 +159,13 @@ Form Semantics::phi(ValueId id) {
   const auto& block = program_.blocks[value.block];
   if (program_.is_header(value.block)) {
     if (const auto stride = step(id)) return form(value.operands[0]).plus(trips(block.loop).symbol, *stride);
+    // A size that each trip loads again, as a store may have changed it.
+    const auto& next = program_[value.operands[1]];
+    if (next.op == Op::Load && loaded_.contains(next.site()) && form(value.operands[0]).is_constant() &&
+        form(value.operands[0]) == form(value.operands[1]))
+      return form(value.operands[0]);
     const Cause cause{"a value that changes unevenly in the loop",
-                      line_of(program_, program_.loops[block.loop])};
+                      line_of(program_, program_.loops[block.loop]), Cause::Kind::Loop};
     return facts_.add_symbol(range_of_uneven(id), cause);
   }
   std::vector<Alternative> alternatives;

@@ -17,7 +17,8 @@ public:
     FormulaId happens = kUnknown;
   };
 
-  Semantics(const ptx::Program& program, const Launch& launch);
+  /// `loaded` has the range of all that some loads can give, of bytes that the launch does not write.
+  Semantics(const ptx::Program& program, const Launch& launch, std::map<ptx::SiteId, Interval> loaded = {});
 
   /// Works out these values in program order, so that recursion stays shallow however long the kernel is.
   void prepare(const IdVector<ptx::ValueId, bool>& values);
@@ -41,6 +42,7 @@ private:
   // semantics.cpp
   Form evaluate(ptx::ValueId id);
   Form special(const ptx::Value& value);
+  Form load(const ptx::Value& value);
   Form phi(ptx::ValueId id);
   Interval range_of_uneven(ptx::ValueId phi);
   Form unknown(const ptx::Value& value, std::string_view phrase,
@@ -60,6 +62,7 @@ private:
 
   const ptx::Program& program_;
   const Launch& launch_;
+  std::map<ptx::SiteId, Interval> loaded_;
   Facts facts_;
   std::array<Symbol, 3> thread_{}, block_{};
   IdVector<ptx::ValueId, std::optional<Form>> forms_;

@@ -143,10 +143,9 @@ bool System::is_empty() const {
   return copy.is_contradictory_;
 }
 
-std::optional<Interval> System::bounds_of(Symbol symbol) const {
-  auto copy = *this;
-  copy.project([symbol](Symbol other) { return other == symbol; });
-  return copy.is_contradictory_ ? std::nullopt : std::optional(copy.ranges_.at(symbol));
+std::optional<Interval> System::bounds_of(Symbol symbol) && {
+  project([symbol](Symbol other) { return other == symbol; });
+  return is_contradictory_ ? std::nullopt : std::optional(ranges_.at(symbol));
 }
 
 /// Two symbols that appear only as fine + ratio * coarse can be one, if fine covers the gaps of coarse.
@@ -173,7 +172,7 @@ bool System::merge_two_symbols(Form& form) {
   return false;
 }
 
-std::optional<Progression> System::values_of(Form form) const {
+std::optional<Lattice> System::values_of(Form form) const {
   auto copy = *this;
   try {
     do {
@@ -183,10 +182,15 @@ std::optional<Progression> System::values_of(Form form) const {
         if (range.low == range.high) form = form.with(symbol, range.low);
       }
     } while (copy.merge_two_symbols(form));
-    if (!copy.is_exact_ || !copy.rows_.empty() || form.terms().size() > 1) return std::nullopt;
-    const auto range = copy.range_of(form);
-    const auto step = std::max<Wide>(form.common_factor(), 1);
-    return Progression{range.low, step, (range.high - range.low) / step + 1};
+    if (!copy.is_exact_ || !copy.rows_.empty() || form.terms().size() > 2) return std::nullopt;
+    std::vector<Lattice::Direction> directions;
+    for (const auto& [symbol, factor] : form.terms()) {
+      const auto range = copy.ranges_.at(symbol);
+      directions.push_back({magnitude(factor), range.high - range.low + 1});
+    }
+    std::ranges::sort(directions, {}, &Lattice::Direction::step);
+    directions.resize(2, {directions.empty() ? 1 : directions.back().step});
+    return Lattice{copy.range_of(form).low, directions[0], directions[1]};
   } catch (const Overflow&) {
     return std::nullopt;
   }

@@ -7,9 +7,14 @@
 
 namespace outspan::footprint {
 
-/// The values first, first + step, ... of `count` in all; step > 0.
-struct Progression {
-  Wide first = 0, step = 1, count = 0;
+/// The values `first` plus up to `count` - 1 steps along, plus likewise across; 0 < along.step <=
+/// across.step.
+struct Lattice {
+  struct Direction {
+    Wide step = 1, count = 1;
+  };
+  Wide first = 0;
+  Direction along, across;
 };
 
 /// The integer points that satisfy linear inequalities.
@@ -32,10 +37,11 @@ public:
   void project(const std::function<bool(Symbol)>& keep);
   bool is_empty() const;
   /// Nothing if there are no points.
-  std::optional<Interval> bounds_of(Symbol symbol) const;
+  std::optional<Interval> bounds_of(Symbol symbol) const& { return System(*this).bounds_of(symbol); }
+  std::optional<Interval> bounds_of(Symbol symbol) &&;
 
-  /// All the values that `form` takes, if they are proven to be evenly spaced with none missing.
-  std::optional<Progression> values_of(Form form) const;
+  /// All the values that `form` takes, if they are proven to be a lattice with none missing.
+  std::optional<Lattice> values_of(Form form) const;
 
 private:
   Interval range_of(const Form& form) const;

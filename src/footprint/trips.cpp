@@ -35,7 +35,7 @@ public:
     if (!last_trip_) {
       facts_[trip_].cause = {may_wrap_ ? "a counter that may wrap round (make it a size_t) in the loop"
                                        : "the counter of a loop that ends on data",
-                             line_of(program_, loop_), may_wrap_};
+                             line_of(program_, loop_), may_wrap_ ? Cause::Kind::Wrap : Cause::Kind::Loop};
     }
     return {trip_, facts_.all(limits_)};
   }
@@ -98,6 +98,11 @@ private:
     if (value.op == Op::Phi && value.block == loop_.header) {
       const auto step = semantics_.step(id);
       return step ? std::optional(semantics_.form(value.operands[0]).plus(trip_, *step)) : std::nullopt;
+    }
+    if (depth < kDeepest && value.op == Op::Load && semantics_.loaded_.contains(value.site())) {
+      // Nothing writes it, so it is the same in every trip if its place is.
+      const auto address = trend(value.operands[0], depth + 1);
+      if (address && address->factor_of(trip_) == 0) return semantics_.form(id);
     }
     if (depth == kDeepest || !is_pure(value.op)) return std::nullopt;
     if (value.op == Op::SignExtend || value.op == Op::ZeroExtend)

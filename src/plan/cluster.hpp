@@ -37,6 +37,8 @@ struct Cluster {
   /// Fills new slices with rubbish, so that a byte that should have been staged cannot be right by luck.
   bool poisons_pools = false;
   PolicySettings policy;
+  /// Each step waits for the one before, so that a piece's time has none of its neighbours' staging in it.
+  bool is_serial = false;
 
   void add_worker(WorkerInfo worker, const std::vector<DeviceInfo>& own) {
     const auto id = workers.add(std::move(worker));

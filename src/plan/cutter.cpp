@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "plan/tailor.hpp"
 
@@ -12,29 +13,8 @@ namespace {
 /// Bounds the time and memory that planning one launch takes.
 constexpr std::size_t kMostPieces = 1 << 18;
 
-std::uint64_t bytes_of(const Footprint& footprint) {
-  std::uint64_t bytes = 0;
-  for (const auto& [array, own] : footprint.arrays) {
-    for (const auto range : own.touched().ranges()) bytes += slice_bytes(range);
-  }
-  return bytes;
-}
-
-Piece with_extent(Piece piece, std::size_t axis, Extent extent) {
-  piece.axes.at(axis) = extent;
-  return piece;
-}
-
-std::vector<Piece> even_parts(const Piece& piece, std::size_t axis, std::uint64_t count) {
-  const auto [begin, end] = piece.axes.at(axis);
-  count = std::min(count, end - begin);
-  const auto edge = [&, begin = begin, end = end](std::uint64_t index) {
-    return begin + static_cast<std::uint64_t>(__uint128_t{end - begin} * index / count);
-  };
-  std::vector<Piece> parts;
-  for (std::uint64_t i = 0; i < count; ++i) parts.push_back(with_extent(piece, axis, {edge(i), edge(i + 1)}));
-  return parts;
-}
+/// Each device that takes over a loop's state starts when the one before has done this part of its share.
+constexpr std::uint64_t kGroupsForEachShare = 4;
 
 class Cutter {
 public:
@@ -43,64 +23,60 @@ public:
         limits_(limits),
         check_in_(check_in),
         whole_(footprints.extent()),
-        whole_bytes_(cost(whole_)) {}
+        whole_bytes_(cost(whole_)),
+        reductions_(footprints.reductions()) {}
 
   Cut run() {
     const bool fits = whole_bytes_ <= limits_.device_bytes;
-    if (!footprints_.obstacle().empty()) return leave_whole(footprints_.obstacle(), whole_bytes_);
+    if (!footprints_.obstacle().cause.empty()) return leave_whole(footprints_.obstacle(), whole_bytes_);
 
-    const auto finest =
-        std::max(unit_at(0), unit_at(1), [&](const Piece& a, const Piece& b) { return cost(a) < cost(b); });
+    const auto by_cost = [this](const Piece& piece) { return cost(piece); };
+    const auto finest = std::ranges::max(unit_at(0), unit_at(1), {}, by_cost);
     const auto finest_bytes = cost(finest);
     const auto explanation = footprints_.explain_size(finest);
-    if (finest_bytes > limits_.device_bytes) return leave_whole(explanation.text, finest_bytes);
+    if (!fits && finest_bytes > limits_.device_bytes) return leave_whole(explanation, finest_bytes);
     const bool gains_little = 2 * finest_bytes > whole_bytes_ && explanation.is_limit_of_analysis;
-    if (fits && gains_little) return leave_whole(explanation.text, whole_bytes_);
+    if (fits && gains_little) return leave_whole(explanation, whole_bytes_);
 
-    budget_ = budget_for(finest_bytes);
     const bool spreads = !gains_little && (!fits || whole_bytes_ >= kWorthSpreading);
-    for (const auto& share :
-         spreads ? shares(fits ? limits_.workers : limits_.devices) : std::vector{whole_}) {
+    const auto all = spreads ? shares(fits ? limits_.workers : limits_.devices) : std::vector{whole_};
+    for (const auto& share : all) {
       cut_.shares.emplace_back();
-      if (cost(share) <= limits_.device_bytes) {
-        emit(share);
-      } else if (!divide(share)) {
-        return pieces_ > kMostPieces
-                   ? leave_whole(fmt::format("it would take more than {} pieces", kMostPieces),
-                                 whole_bytes_ / kMostPieces + limits_.device_bytes)
-                   : leave_whole(footprints_.explain_size(too_large_).text, cost(too_large_));
+      for (const auto& group : groups_of(share, all.size(), fits)) {
+        if (cost(group) <= limits_.device_bytes) {
+          emit(group);
+        } else if (!divide(group)) {
+          return give_up();
+        }
       }
     }
+    add_private_copies();
     return std::move(cut_);
   }
 
 private:
-  std::uint64_t cost(const Piece& piece) const { return bytes_of(footprints_.reach(piece)); }
+  std::uint64_t cost(const Piece& piece) const { return space_of(footprints_.reach(piece)); }
 
-  /// With room for two pieces, one is staged while the other runs. A GPU also copies both ways at once, so it
-  /// gets room for four, provided that each still has the threads to fill it.
-  std::uint64_t budget_for(std::uint64_t finest_bytes) const {
-    const auto all = limits_.device_bytes;
-    if (finest_bytes > all / 4) return all;
-    if (!limits_.has_gpu() || finest_bytes > all / 16) return all / 2;
-    // A span of trips keeps all of the grid's threads, and a box of blocks its share of them.
-    const auto share =
-        whole_.trips().size() > 1 ? 1 : static_cast<double>(all) / 4 / static_cast<double>(whole_bytes_);
-    return footprints_.threads() * share >= static_cast<double>(limits_.resident_threads) ? all / 4 : all / 2;
-  }
-
-  /// One trip of one block, at the start or in the middle.
+  /// One block, at the start or in the middle, for one trip unless its state would outweigh the other trips.
   Piece unit_at(std::uint64_t halves) const {
     auto piece = whole_;
     for (auto& axis : piece.axes) axis = {axis.end * halves / 2, axis.end * halves / 2 + 1};
-    return piece;
+    const auto uncut = with_extent(piece, Piece::kTripAxis, whole_.trips());
+    return footprints_.carried().loop != ptx::kNoLoop && cost(uncut) < cost(piece) ? uncut : piece;
   }
 
-  Cut leave_whole(std::string reason, std::uint64_t needed) {
+  Cut leave_whole(Hindrance reason, std::uint64_t needed) {
     cut_ = {.shares = std::vector<Cut::Share>(1), .reason = std::move(reason)};
     if (whole_bytes_ > limits_.device_bytes) cut_.shortfall = needed;
     emit(whole_);
     return std::move(cut_);
+  }
+
+  Cut give_up() {
+    if (pieces_ <= kMostPieces) return leave_whole(footprints_.explain_size(too_large_), cost(too_large_));
+    return leave_whole({fmt::format("it would take more than {} pieces", kMostPieces),
+                        "have neighbouring blocks touch neighbouring bytes"},
+                       whole_bytes_ / kMostPieces + limits_.device_bytes);
   }
 
   void emit(Piece piece) {
@@ -108,86 +84,129 @@ private:
     ++pieces_;
     auto footprint = footprints_.of(piece);
     auto& share = cut_.shares.back();
-    for (const auto& [array, own] : footprint.arrays) {
-      auto& total = share.total[array];
-      total.reads.add(own.reads);
-      total.writes.add(own.writes);
-      total.overwrites.add(own.overwrites);
-    }
+    for (const auto& [array, own] : footprint.arrays) share.total[array].add(own);
     if (piece.trips().end == whole_.trips().end) piece.axes[Piece::kTripAxis].end = Piece::kEndless;
     share.parts.push_back({piece, std::move(footprint)});
   }
 
-  /// The axis along which `count` even parts are smallest. In a tie, the one that is slowest in memory.
-  std::optional<std::size_t> best_axis(const Piece& piece, std::uint64_t count) const {
-    std::optional<std::size_t> best;
-    auto least = kUnlimited;
-    for (std::size_t axis = 0; axis < piece.axes.size(); ++axis) {
-      if (piece.axes.at(axis).size() == 1) continue;
-      std::uint64_t largest = 0;
-      for (const auto& part : even_parts(piece, axis, count)) largest = std::max(largest, cost(part));
-      if (largest <= least) best = axis, least = largest;
+  bool is_reduced(ArrayId array) const {
+    return std::ranges::count(reductions_, array, &Reduction::array) > 0;
+  }
+
+  /// The bytes for which these shares would wait for one another, or that they would have to combine.
+  std::uint64_t contested_among(const std::vector<Footprint>& shares) const {
+    std::map<ArrayId, ArrayFootprint> earlier;
+    std::uint64_t contested = 0;
+    for (const auto& share : shares) {
+      for (const auto& [array, own] : share.arrays) {
+        auto& others = earlier[array];
+        auto conflicts = own.writes & others.touched();
+        conflicts.add(own.reads & others.writes);
+        contested += is_reduced(array) ? conflicts.bytes() / 4 : conflicts.bytes();
+        others.add(own);
+      }
+    }
+    return contested;
+  }
+
+  /// `count` even ones, along the axis that leaves each least to move; in a tie, the one that is slowest in
+  /// memory. Just one if they would mostly wait for one another's bytes.
+  std::vector<Piece> shares(std::size_t count) const {
+    std::vector best{whole_};
+    auto least = std::numeric_limits<double>::infinity();
+    for (std::size_t axis = 0; count > 1 && axis < whole_.axes.size(); ++axis) {
+      if (whole_.axes.at(axis).size() == 1) continue;
+      auto parts = even_parts(whole_, axis, count);
+      std::vector<Footprint> reaches;
+      double largest = 0;
+      for (const auto& part : parts)
+        largest = std::max(largest, traffic_of(reaches.emplace_back(footprints_.reach(part))));
+      if (largest <= least && contested_among(reaches) <= whole_bytes_ / 8)
+        best = std::move(parts), least = largest;
     }
     return best;
   }
 
-  /// `count` of them, unless they would mostly wait for one another's bytes.
-  std::vector<Piece> shares(std::size_t count) const {
-    const auto axis = count > 1 ? best_axis(whole_, count) : std::nullopt;
-    if (!axis) return {whole_};
-    auto parts = even_parts(whole_, *axis, count);
-    std::map<ArrayId, ArrayFootprint> earlier;
-    std::uint64_t contested = 0;
-    for (const auto& part : parts) {
-      for (const auto& [array, own] : footprints_.reach(part).arrays) {
-        auto& others = earlier[array];
-        auto conflicts = own.writes & others.touched();
-        conflicts.add(own.reads & others.writes);
-        contested += conflicts.bytes();
-        others.reads.add(own.reads);
-        others.writes.add(own.writes);
-      }
-    }
-    return contested > whole_bytes_ / 8 ? std::vector{whole_} : parts;
+  /// Shares that hand state on go through their blocks a group at a time, so that they work at once, each
+  /// on another group. That pays only if a group still fills a device, or if staging takes the time.
+  std::vector<Piece> groups_of(const Piece& share, std::size_t shares, bool fits) const {
+    if (footprints_.carried().loop == ptx::kNoLoop || share.trips() == whole_.trips()) return {share};
+    const auto blocks = std::span(share.axes).first(3);
+    const auto axis =
+        static_cast<std::size_t>(std::ranges::max_element(blocks, {}, &Extent::size) - blocks.begin());
+    auto count = kGroupsForEachShare * shares;
+    if (fits || !limits_.has_gpu())
+      count = std::min(count, blocks[0].size() * blocks[1].size() * blocks[2].size() / limits_.processors);
+    return even_parts(share, axis, std::max<std::uint64_t>(count, 1));
   }
 
-  /// How far a piece can go from the start of `rest` within the budget; it tries `guess` first.
-  std::uint64_t longest_prefix(const Piece& rest, std::size_t axis, std::uint64_t guess) const {
-    const auto begin = rest.axes.at(axis).begin;
-    std::uint64_t fitting = 0, too_long = rest.axes.at(axis).size() + 1;
+  void add_private_copies() {
+    std::map<ArrayId, Region> earlier;
+    for (auto& share : cut_.shares) {
+      for (const auto& [array, own] : share.total) {
+        if (!is_reduced(array)) continue;
+        if (own.writes.overlaps(earlier[array])) {
+          std::ranges::copy_if(reductions_, std::back_inserter(share.private_copies),
+                               [array = array](const Reduction& one) { return one.array == array; });
+        }
+        earlier[array].add(own.writes);
+      }
+    }
+  }
+
+  /// How far a slab can go from the start of `rest` within the budget; it tries `guess` first.
+  std::uint64_t longest_slab(const Piece& rest, const Sweep& sweep, std::uint64_t guess) const {
+    const auto [begin, end] = rest.axes.at(sweep.axis);
+    const auto nearly = sweep.budget - (sweep.budget - sweep.kept) / 16;
+    std::uint64_t fitting = 0, too_long = end - begin + 1;
     for (auto length = std::min(guess, too_long - 1); too_long - fitting > 1;) {
-      const auto bytes = cost(with_extent(rest, axis, {begin, begin + length}));
-      (bytes <= budget_ ? fitting : too_long) = length;
-      if (bytes <= budget_ && bytes > budget_ - budget_ / 16 && length == guess) break;
-      length = std::min(2 * length, fitting + (too_long - fitting) / 2);
+      const auto bytes = cost(with_extent(rest, sweep.axis, {begin, begin + length}));
+      (bytes <= sweep.budget ? fitting : too_long) = length;
+      if (bytes <= sweep.budget && bytes > nearly) break;
+      // A near miss is tried again just inside; otherwise the range is halved.
+      const bool is_near =
+          bytes > sweep.budget && length == guess && bytes - sweep.budget < sweep.budget - nearly;
+      length =
+          is_near ? length - divide_up(length, 16) : std::min(2 * length, fitting + (too_long - fitting) / 2);
+      length = std::max(length, fitting + 1);
     }
     return fitting;
   }
 
-  bool divide(Piece rest) {
-    const auto axis = best_axis(rest, 2);
-    if (!axis) {
-      too_large_ = rest;
-      if (cost(rest) > limits_.device_bytes) return false;
-      emit(rest);
-      return true;
-    }
-    auto& extent = rest.axes.at(*axis);
-    for (auto length = extent.size(); extent.size() > 0; extent.begin += length) {
-      const auto fitting = longest_prefix(rest, *axis, length);
+  bool sweep_through(Piece rest, const Sweep& sweep) {
+    auto& extent = rest.axes.at(sweep.axis);
+    for (auto length = sweep.length; extent.size() > 0; extent.begin += length) {
+      const auto fitting = longest_slab(rest, sweep, length);
       length = std::max<std::uint64_t>(fitting, 1);
-      const auto part = with_extent(rest, *axis, {extent.begin, extent.begin + length});
+      const auto part = with_extent(rest, sweep.axis, {extent.begin, extent.begin + length});
       if (fitting > 0) emit(part);
       if ((fitting == 0 && !divide(part)) || pieces_ > kMostPieces) return false;
     }
     return true;
   }
 
+  bool divide(const Piece& piece) {
+    const auto sweep = best_sweep(footprints_, limits_, piece);
+    if (!sweep) {
+      too_large_ = piece;
+      if (cost(piece) > limits_.device_bytes) return false;
+      emit(piece);
+      return true;
+    }
+    const std::function<bool(const Piece&, std::size_t)> each_box = [&](const Piece& part, std::size_t axes) {
+      if (axes == 0) return sweep_through(part, *sweep);
+      return std::ranges::all_of(even_parts(part, axes - 1, sweep->boxes.at(axes - 1)),
+                                 [&](const Piece& box) { return each_box(box, axes - 1); });
+    };
+    return each_box(piece, piece.axes.size());
+  }
+
   const Footprints& footprints_;
   CutLimits limits_;
   const std::function<void()>& check_in_;
   Piece whole_, too_large_;
-  std::uint64_t whole_bytes_, budget_ = 0;
+  std::uint64_t whole_bytes_;
+  std::vector<Reduction> reductions_;
   std::size_t pieces_ = 0;
   Cut cut_;
 };
@@ -200,10 +219,35 @@ std::size_t Cut::pieces() const {
   return count;
 }
 
+std::vector<std::uint64_t> Cut::scratch_bytes() const {
+  std::uint64_t state = 0;
+  std::vector<std::uint64_t> sizes;
+  for (const auto& share : shares) {
+    for (const auto& [array, own] : share.total) {
+      if (array == kCarriedState) state = std::max(state, own.writes.hull().end);
+      if (std::ranges::count(share.private_copies, array, &Reduction::array) > 0)
+        sizes.push_back(own.writes.hull().end);
+    }
+  }
+  if (state > 0) sizes.insert(sizes.begin(), state);
+  return sizes;
+}
+
+WantedIndices wanted_indices(const Footprints& footprints, const CutLimits& limits) {
+  if (footprints.index_loads(0).empty()) return {};
+  const auto bytes = space_of(footprints.reach(footprints.extent()));
+  // Every piece can take all of a table that is small beside it.
+  return {footprints.index_loads(std::min(bytes, limits.device_bytes) / 8),
+          bytes > limits.device_bytes || (limits.workers > 1 && bytes >= kWorthSpreading)};
+}
+
 Cut cut_launch(const Footprints& footprints, const CutLimits& limits, const std::function<void()>& check_in) {
   auto cut = Cutter(footprints, limits, check_in).run();
   cut.outputs = footprints.outputs();
-  if (limits.has_gpu()) cut.variant = tailor(cut, footprints);
+  cut.carried = footprints.carried();
+  cut.reductions = footprints.reductions();
+  cut.indirect_parameters = footprints.indirect_parameters();
+  cut.variant = tailor(cut, footprints, limits.has_gpu());
   return cut;
 }
 
@@ -227,15 +271,14 @@ bool is_as_good(const Cut& candidate, const Cut& incumbent) {
              2 * incumbent.variant.guards() * candidate.variant.sites.size();
 }
 
-Cut leave_whole(const Launch& launch, const CutLimits& limits, std::string reason) {
+Cut leave_whole(const Launch& launch, const CutLimits& limits, Hindrance reason) {
   Footprint footprint;
-  for (const auto& argument : launch.arrays) {
-    if (argument.view.empty()) continue;
-    footprint.arrays[argument.array].reads.add(argument.view);
-    footprint.arrays[argument.array].writes.add(argument.view);
-  }
+  footprint::Gathering gathering;
+  for (const auto& [parameter, array, base, view] : launch.arrays)
+    footprint.arguments.push_back({view, view.empty() ? 0 : gathering.add({array, view, view, 0, true})});
+  gathering.finish(footprint);
   Cut cut{{{{{Piece::whole(launch.grid), footprint}}, footprint.arrays}}, launch.arrays, std::move(reason)};
-  if (const auto bytes = bytes_of(footprint); bytes > limits.device_bytes) cut.shortfall = bytes;
+  if (const auto bytes = space_of(footprint); bytes > limits.device_bytes) cut.shortfall = bytes;
   return cut;
 }
 

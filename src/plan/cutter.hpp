@@ -1,8 +1,7 @@
 #pragma once
 #include <functional>
 
-#include "footprint/footprints.hpp"
-#include "plan/cluster.hpp"
+#include "plan/sweep.hpp"
 #include "ptx/variant.hpp"
 
 namespace outspan {
@@ -17,38 +16,33 @@ struct Cut {
   struct Share {
     std::vector<Part> parts;
     std::map<ArrayId, ArrayFootprint> total;
+    /// It does these on copies of their arrays that start out neutral, and then combines them with the
+    /// arrays.
+    std::vector<Reduction> private_copies;
   };
 
   std::vector<Share> shares;
   std::vector<ArrayArgument> outputs;
-  std::string reason;  ///< Why it cannot be split; empty if it can.
+  Hindrance reason;  ///< Why it cannot be split, if it cannot.
   /// If the pieces cannot be made to fit: the bytes that one of them needs. The launch is then left whole.
   std::optional<std::uint64_t> shortfall;
-  ptx::Variant variant;  ///< If there is a GPU.
+  ptx::Variant variant;  ///< For all pieces together.
+  Footprints::Carried carried;
+  std::vector<Reduction> reductions;
+  std::vector<std::uint32_t> indirect_parameters;
 
   std::size_t pieces() const;
+  /// The sizes of the arrays that the launch needs for itself: for its carried state if any piece has that,
+  /// and then for each share's private copies, in the order of their arrays.
+  std::vector<std::uint64_t> scratch_bytes() const;
 };
 
-struct CutLimits {
-  std::size_t workers = 1;  ///< How many share a large launch that fits; `devices` share one that does not.
-  std::uint64_t device_bytes = kUnlimited;  ///< The least capacity of any device.
-  std::size_t devices = workers;
-  std::uint64_t resident_threads = 0;  ///< The most that it takes to fill a GPU; 0 if there is none.
-  std::uint32_t most_shared_bytes = kMostSharedBytes;
-  /// Whether some device may run what does not fit on host memory, as the user has not capped it.
-  bool may_use_host = false;
-
-  bool has_gpu() const { return resident_threads > 0; }
-  bool operator==(const CutLimits&) const = default;
+/// The loads that are worth summarising before a launch is cut, given its footprints without summaries.
+struct WantedIndices {
+  Footprints::IndexLoads loads;
+  bool are_needed = false;  ///< Otherwise it runs whole anyway, and they only tell whether it could be split.
 };
-
-/// A launch that touches this much is worth spreading over the workers even if it fits one device.
-inline constexpr std::uint64_t kWorthSpreading = 32 << 20;
-
-/// The pool space that a slice of these bytes takes.
-constexpr std::uint64_t slice_bytes(ByteRange range) {
-  return round_up(range.end, kSliceAlignment) - range.begin / kSliceAlignment * kSliceAlignment;
-}
+WantedIndices wanted_indices(const Footprints& footprints, const CutLimits& limits);
 
 /// `check_in` is called now and then, and may throw to abandon the work. With a GPU, the footprints must
 /// prove safety.
@@ -60,6 +54,6 @@ Cut cut_launch(
 bool is_as_good(const Cut& candidate, const Cut& incumbent);
 
 /// For a kernel of which nothing is known: one piece that reads and writes all of each argument.
-Cut leave_whole(const Launch& launch, const CutLimits& limits, std::string reason);
+Cut leave_whole(const Launch& launch, const CutLimits& limits, Hindrance reason);
 
 }  // namespace outspan

@@ -64,6 +64,7 @@ CutLimits Placement::limits() const {
     const auto& info = cluster_.devices[id].info;
     limits.device_bytes = std::min(limits.device_bytes, residency_.pool(id).capacity());
     limits.resident_threads = std::max(limits.resident_threads, info.resident_threads);
+    limits.processors = std::max(limits.processors, info.processors);
     limits.most_shared_bytes = std::min(limits.most_shared_bytes, info.most_shared_bytes);
     limits.may_use_host |= !info.is_capped;
   }
@@ -78,6 +79,7 @@ DeviceId Placement::best_device(const std::vector<DeviceId>& candidates,
   return std::ranges::max(candidates, {}, [&](DeviceId device) {
     std::uint64_t in_worker = 0, in_pool = 0;
     for (const auto& [array, footprint] : footprints) {
+      if (array == kCarriedState) continue;
       const auto touched = footprint.touched();
       in_worker += residency_.held_only_by(cluster_.devices[device].worker, array, touched).bytes();
       in_pool += residency_.held_by(device, array, touched).bytes();
@@ -151,7 +153,7 @@ Placement::Seating Placement::for_binary(const Launch& launch, const Cut& cut, c
 std::optional<DeviceId> Placement::for_copy(ArrayId source, ByteRange range) const {
   const auto found = std::ranges::find_if(devices_, [&](DeviceId device) {
     return residency_.held_by(device, source, range).bytes() > range.size() / 2 &&
-           2 * (slice_bytes(range) + kSliceAlignment) <= residency_.pool(device).capacity();
+           2 * (slice_bytes(Strip::of(range)) + kSliceAlignment) <= residency_.pool(device).capacity();
   });
   return found == devices_.end() ? std::nullopt : std::optional(*found);
 }

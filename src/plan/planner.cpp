@@ -8,13 +8,15 @@
 namespace outspan {
 namespace {
 
-constexpr ByteRange kOneByte{0, 1};
 /// A pool grows by this much beyond its need, or doubles if that is less, so that it seldom has to ask.
 constexpr std::uint64_t kMostSpareBytes = 256 << 20;
 
 Region shifted(const Region& bytes, std::uint64_t shift) {
   Region result;
-  for (const auto range : bytes.ranges()) result.add(ByteRange{range.begin + shift, range.end + shift});
+  for (auto strip : bytes.strips()) {
+    strip.begin += static_cast<std::int64_t>(shift);
+    result.add_strip(strip);
+  }
   return result;
 }
 
@@ -25,30 +27,11 @@ Effects copy_effects(ArrayId target, ArrayId source, const Region& bytes, std::u
   return effects;
 }
 
-step::Binding binding_in(const std::vector<step::Binding>& places, ArrayId array, ByteRange range) {
-  const auto place = std::ranges::find_if(
-      places, [&](const auto& one) { return one.array == array && one.range.contains(range); });
-  return place == places.end() ? step::Binding{} : step::Binding{array, range, place->bias};
-}
-
-/// A kernel that fails has no say in which parts of its outputs still count, so it spoils them whole.
-Effects launch_effects(const Launch& launch, const Cut& cut) {
-  Effects effects;
-  for (const auto& argument : launch.arrays) effects.try_emplace(argument.array);
-  for (const auto& share : cut.shares) {
-    for (const auto& [array, own] : share.total) {
-      effects[array].reads.add(own.reads);
-      effects[array].overwrites.add(own.overwrites);
-    }
-  }
-  for (const auto& output : cut.outputs) effects[output.array].writes.add(output.view);
-  return effects;
-}
-
 }  // namespace
 
 Planner::Planner(Cluster cluster)
     : cluster_(std::move(cluster)),
+      steps_(cluster_.is_serial),
       budget_(cluster_),
       residency_(cluster_, steps_, statistics_),
       placement_(cluster_, residency_, statistics_) {
@@ -85,11 +68,9 @@ bool Planner::uses_pool(DeviceId device, const Cut& cut) const {
 }
 
 /// Memory is had before any step counts on it, so a GPU that has run out never makes a step fail.
-void Planner::require_room(DeviceId device, const Cut::Share& share, const HostBudget::Claims& claims) {
+void Planner::require_room(DeviceId device, const Pool::Wanted& wanted, const HostBudget::Claims& claims) {
   const auto& pool = residency_.pool(device);
   if (pool.bytes() == pool.capacity()) return;
-  Pool::Wanted wanted;
-  for (const auto& part : share.parts) Residency::list_slices(part.footprint.arrays, wanted);
   const auto needed = pool.bytes_to_hold(wanted);
   if (needed <= pool.bytes()) return;
   budget_.check(claims);  // No pool grows for an operation that will be refused.
@@ -132,66 +113,14 @@ Operation Planner::inspect(const std::string& binary, const std::string& symbol)
   return conclude({});
 }
 
+void Planner::add_claims(HostBudget::Claims& claims, WorkerId process, ArrayId array,
+                         const ArrayFootprint& footprint) const {
+  claims[residency_.host_of(process)][array].add(with_pages_filled(footprint.touched()));
+  claims[kController][array].add(residency_.in_file(array, footprint.needed()));
+}
+
 void Planner::add_claims(HostBudget::Claims& claims, WorkerId process, const Effects& footprints) const {
-  for (const auto& [array, footprint] : footprints) {
-    claims[residency_.host_of(process)][array].add(footprint.touched());
-    claims[kController][array].add(residency_.in_file(array, footprint.needed()));
-  }
-}
-
-Operation Planner::launch(const Launch& launch, const Cut& cut) {
-  const auto& kernel = kernels_.at(launch.kernel);
-  const auto seating = kernel.image->is_binary
-                           ? placement_.for_binary(launch, cut, kernel.image->name, kernel.home)
-                           : placement_.for_launch(launch, cut);
-  const auto& devices = seating.devices;
-  HostBudget::Claims claims;
-  for (std::size_t i = 0; i < cut.shares.size(); ++i)
-    add_claims(claims, cluster_.devices[devices.at(i)].worker, cut.shares[i].total);
-  for (std::size_t i = 0; i < cut.shares.size(); ++i) {
-    if (uses_pool(devices[i], cut)) require_room(devices[i], cut.shares[i], claims);
-  }
-  budget_.claim(claims);
-  placement_.confirm(seating);
-  ++statistics_.launches;
-  for (std::size_t i = 0; i < cut.shares.size(); ++i) {
-    for (const auto& part : cut.shares[i].parts) run_piece(devices[i], launch, cut, part);
-  }
-  // Text comes out in launch order, so whoever has waited for this launch must have waited for that too.
-  std::vector<StepList::Access> accesses;
-  if (kernel.image->prints) accesses.push_back({printed_, kOneByte, true});
-  return conclude(launch_effects(launch, cut), std::move(accesses));
-}
-
-void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part) {
-  const auto& [worker, index, info] = cluster_.devices[device];
-  auto& kernel = kernels_.at(launch.kernel);
-  const auto [code, is_new] = kernel.copies.try_emplace(worker);
-  if (is_new)
-    steps_.add(worker, step::AddKernel{launch.kernel, *kernel.image}, {{code->second, kOneByte, true}});
-
-  if (kernel.image->is_binary) kernel.home = device;
-  Residency::Use use{{{code->second, kOneByte, kernel.image->is_binary}}};
-  std::vector<step::Binding> places;
-  if (uses_pool(device, cut)) {
-    places = residency_.use_pool(device, part.footprint.arrays, use);
-  } else {
-    for (const auto& [array, footprint] : part.footprint.arrays) {
-      residency_.use_host(worker, array, footprint, use);
-      for (const auto range : footprint.touched().ranges()) places.push_back({array, range});
-    }
-  }
-  step::Run run{index, launch, part.piece};
-  if (info.is_gpu()) run.variant = cut.variant;
-  run.prints = kernel.image->prints;
-  for (const auto& [array, range] : part.footprint.sites)
-    run.sites.push_back(binding_in(places, array, range));
-  for (const auto& argument : launch.arrays)
-    run.arrays.push_back(binding_in(places, argument.array, argument.view));
-  steps_.add(worker, std::move(run), use.accesses, std::move(use.after));
-  ++statistics_.pieces;
-  ++statistics_.workers[worker].pieces;
-  ++statistics_.devices[device].pieces;
+  for (const auto& [array, footprint] : footprints) add_claims(claims, process, array, footprint);
 }
 
 Operation Planner::access(ArrayId array, const ArrayFootprint& footprint) {
@@ -218,6 +147,14 @@ Operation Planner::distribute(ArrayId array, ByteRange range) {
   return conclude({{array, footprint}});
 }
 
+void Planner::fill_on_host(WorkerId worker, ArrayId array, const Region& bytes, std::uint64_t origin,
+                           const Bytes& pattern) {
+  Residency::Use use;
+  residency_.use_host(worker, array, {{}, bytes, bytes}, use);
+  steps_.add(worker, step::Fill{{array, bytes.strips()}, origin, pattern}, use.accesses,
+             std::move(use.after));
+}
+
 Operation Planner::fill(ArrayId array, ByteRange range, const Bytes& pattern) {
   auto shares = placement_.apportion(array, range);
   HostBudget::Claims claims;
@@ -236,12 +173,7 @@ Operation Planner::fill(ArrayId array, ByteRange range, const Bytes& pattern) {
   budget_.claim(claims);
   placement_.policy().use_on_host(array, true);
   for (const auto& [device, bytes] : in_pools) residency_.fill_in_pool(device, array, bytes, *word);
-  for (const auto& [worker, bytes] : shares) {
-    Residency::Use use;
-    residency_.use_host(worker, array, {{}, bytes, bytes}, use);
-    steps_.add(worker, step::Fill{{array, bytes.ranges()}, range.begin, pattern}, use.accesses,
-               std::move(use.after));
-  }
+  for (const auto& [worker, bytes] : shares) fill_on_host(worker, array, bytes, range.begin, pattern);
   return conclude({{array, {{}, range, range}}});
 }
 
@@ -251,15 +183,15 @@ void Planner::copy_in_pool(DeviceId device, ArrayId target, ArrayId source, Byte
   const auto effects = copy_effects(target, source, range, shift);
   HostBudget::Claims claims;
   add_claims(claims, seat.worker, effects);
-  require_room(device, {{{.footprint = {.arrays = effects}}}}, claims);
+  const ByteRange moved{range.begin + shift, range.end + shift};
+  const Pool::Wanted wanted{{source, Strip::of(range), {.reads = range}},
+                            {target, Strip::of(moved), {{}, moved, moved}}};
+  require_room(device, wanted, claims);
   budget_.claim(claims);
   Residency::Use use;
-  const auto places = residency_.use_pool(device, effects, use);
-  const ByteRange moved{range.begin + shift, range.end + shift};
+  const auto places = residency_.use_pool(device, wanted, use);
   steps_.add(seat.worker,
-             step::Move{{target, {moved}},
-                        {seat.index, *binding_in(places, source, range).bias - shift},
-                        {seat.index, *binding_in(places, target, moved).bias}},
+             step::Move{{target, {Strip::of(moved)}}, {seat.index, places[0].bias - shift}, places[1]},
              use.accesses);
 }
 
@@ -280,7 +212,7 @@ Operation Planner::copy(ArrayId target, std::uint64_t target_offset, ArrayId sou
     Residency::Use use;
     for (const auto& [array, footprint] : copy_effects(target, source, bytes, shift))
       residency_.use_host(worker, array, footprint, use);
-    steps_.add(worker, step::Copy{{source, bytes.ranges()}, target, shift}, use.accesses,
+    steps_.add(worker, step::Copy{{source, bytes.strips()}, target, shift}, use.accesses,
                std::move(use.after));
   }
   return conclude(copy_effects(target, source, range, shift));
@@ -290,6 +222,7 @@ Operation Planner::conclude(Effects effects, std::vector<StepList::Access> acces
   for (const auto& [array, footprint] : effects) {
     accesses.push_back({conclusions_[array], footprint.reads - footprint.writes});
     accesses.push_back({conclusions_[array], footprint.writes, true});
+    forget_summaries(array, footprint.writes.hull());
   }
   return {steps_.conclude(accesses), std::move(effects)};
 }
@@ -312,6 +245,7 @@ std::uint64_t Planner::free_bytes(DeviceId device) const {
 
 std::map<ArrayId, Region> Planner::lose(WorkerId worker) {
   placement_.lose(worker);
+  summaries_.clear();
   return residency_.lose(worker);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 #include <memory>
+#include <span>
 
 #include "plan/host_budget.hpp"
 #include "plan/placement.hpp"
@@ -12,6 +13,12 @@ using Effects = std::map<ArrayId, ArrayFootprint>;
 struct Operation {
   Steps steps;  ///< The last one is a step::Conclude.
   Effects effects;
+};
+
+/// An array that only one launch uses.
+struct ScratchArray {
+  ArrayId id{};
+  std::uint64_t base = 0;
 };
 
 /// A pool should be given more memory before a launch is planned.
@@ -39,8 +46,18 @@ public:
 
   /// What launches must be cut for.
   CutLimits limits() const { return placement_.limits(); }
-  /// Throws CapacityError, WorkerError or NeedsRoom. A cut with a shortfall runs on host memory.
-  [[nodiscard]] Operation launch(const Launch& launch, const Cut& cut);
+  /// Throws CapacityError, WorkerError or NeedsRoom. A cut with a shortfall runs on host memory. `scratch`
+  /// has an unused array for each of Cut::scratch_bytes.
+  [[nodiscard]] Operation launch(const Launch& launch, const Cut& cut,
+                                 std::span<const ScratchArray> scratch = {});
+
+  /// Null unless one has been kept, and the bytes have not been written since.
+  SummaryPtr summary(const Indices& indices) const;
+  /// Has the workers that hold the integers scan them. Throws CapacityError.
+  [[nodiscard]] Operation summarise(const Indices& indices);
+  /// `operation` is the conclusion of that, and `granules` is what its steps have reported.
+  SummaryPtr keep_summary(const Indices& indices, StepId operation, const std::vector<Extremes>& granules);
+
   /// The program reads or writes the controller's memory, in the conclusion.
   [[nodiscard]] Operation access(ArrayId array, const ArrayFootprint& footprint);
   /// Whether such an access would move nothing.
@@ -84,12 +101,30 @@ private:
     std::optional<DeviceId> home;
   };
 
+  /// For one share: the scratch arrays that stand for its carried state and for its private copies.
+  using StandIns = std::map<ArrayId, ScratchArray>;
+  struct KeptSummary {
+    StepId operation{};
+    SummaryPtr summary;  // null while it is being made
+  };
+
   bool uses_pool(DeviceId device, const Cut& cut) const;
-  void require_room(DeviceId device, const Cut::Share& share, const HostBudget::Claims& claims);
+  void require_room(DeviceId device, const Pool::Wanted& wanted, const HostBudget::Claims& claims);
   void copy_in_pool(DeviceId device, ArrayId target, ArrayId source, ByteRange range, std::uint64_t shift);
   void add_claims(HostBudget::Claims& claims, WorkerId process, const Effects& footprints) const;
-  void run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part);
+  void add_claims(HostBudget::Claims& claims, WorkerId process, ArrayId array,
+                  const ArrayFootprint& footprint) const;
+  void fill_on_host(WorkerId worker, ArrayId array, const Region& bytes, std::uint64_t origin,
+                    const Bytes& pattern);
+  void forget_summaries(ArrayId array, ByteRange written);
   Operation conclude(Effects effects, std::vector<StepList::Access> accesses = {});
+
+  // launches.cpp
+  void run_share(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Share& share,
+                 const StandIns& stand_ins);
+  void run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part,
+                 const StandIns& stand_ins);
+  void combine(WorkerId worker, const Reduction& reduction, const Region& bytes, ArrayId copy);
 
   Cluster cluster_;
   std::map<StepId, NeedsRoom> growing_;
@@ -102,6 +137,7 @@ private:
   std::map<ArrayId, AccessHistory> conclusions_;
   AccessHistory printed_;  // of one byte, which the conclusions of launches that print write
   std::map<StepId, ArrayId> being_freed_;
+  std::map<Indices, KeptSummary> summaries_;
 };
 
 }  // namespace outspan

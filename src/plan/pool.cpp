@@ -1,14 +1,14 @@
 #include "plan/pool.hpp"
 
-#include "plan/cutter.hpp"
+#include "plan/sweep.hpp"
 
 namespace outspan {
 namespace {
 
 /// Takes the first gap that is large enough.
-std::optional<ByteRange> take_space(Region& free, ByteRange range) {
+std::optional<ByteRange> take_space(Region& free, const Strip& shape) {
   for (const auto gap : free.ranges()) {
-    const ByteRange space{gap.begin, gap.begin + slice_bytes(range)};
+    const ByteRange space{gap.begin, gap.begin + slice_bytes(shape)};
     if (!gap.contains(space)) continue;
     free.remove(space);
     return space;
@@ -18,29 +18,47 @@ std::optional<ByteRange> take_space(Region& free, ByteRange range) {
 
 }  // namespace
 
+step::Place Slice::place(std::uint32_t device) const {
+  return {device, space.begin - static_cast<std::uint64_t>(shape.begin) / kSliceAlignment * kSliceAlignment,
+          Packing::of(shape)};
+}
+
 Region Slice::in_pool(const Region& bytes) const {
+  const auto own = place(0);
   Region placed;
-  for (const auto part : bytes.ranges()) placed.add(ByteRange{part.begin + bias(), part.end + bias()});
+  for (const auto part : bytes.hulls()) placed.add(ByteRange{own.of(part.begin), own.of(part.end - 1) + 1});
   return placed;
 }
 
-Slice* Pool::find(ArrayId array, ByteRange range) {
+bool Slice::spans(const Footprint::Slice& wanted) const {
+  if (array != wanted.array) return false;
+  const auto& other = wanted.shape;
+  if (is_plain())
+    return shape.hull().contains(other.rows == 1 ? other.hull() : wanted.bytes.touched().hull());
+  if (other.rows == 1 || other.pitch != shape.pitch || other.begin < shape.begin) return false;
+  const auto distance = static_cast<std::uint64_t>(other.begin - shape.begin);
+  return distance / shape.pitch + other.rows <= shape.rows &&
+         distance % shape.pitch + other.width <= shape.width;
+}
+
+Slice* Pool::find(const Footprint::Slice& wanted) {
   auto best = slices_.end();
   std::uint64_t most = 0;
   for (auto slice = slices_.begin(); slice != slices_.end(); ++slice) {
-    if (slice->array != array || !slice->range.contains(range)) continue;
-    if (const auto held = (Region(range) & slice->valid).bytes(); held >= most) best = slice, most = held;
+    if (!slice->spans(wanted)) continue;
+    if (const auto held = (wanted.bytes.touched() & slice->valid).bytes(); held >= most)
+      best = slice, most = held;
   }
   if (best == slices_.end()) return nullptr;
   slices_.splice(slices_.end(), slices_, best);
   return &*best;
 }
 
-Slice* Pool::allocate(ArrayId array, ByteRange range) {
-  const auto space = take_space(free_, range);
+Slice* Pool::allocate(const Footprint::Slice& wanted) {
+  const auto space = take_space(free_, wanted.shape);
   if (!space) return nullptr;
   peak_bytes_ = std::max(peak_bytes_, bytes_ - free_.bytes());
-  return &slices_.emplace_back(Slice{array, range, *space});
+  return &slices_.emplace_back(Slice{wanted.array, wanted.shape, *space});
 }
 
 std::uint64_t Pool::bytes_to_hold(const Wanted& wanted) const {
@@ -48,11 +66,8 @@ std::uint64_t Pool::bytes_to_hold(const Wanted& wanted) const {
   free.add(ByteRange{bytes_, capacity_});
   auto needed = bytes_;
   for (const auto& part : wanted) {
-    const auto spans = [&](const Slice& slice) {
-      return slice.array == part.first && slice.range.contains(part.second);
-    };
-    if (std::ranges::any_of(slices_, spans)) continue;
-    const auto space = take_space(free, part.second);
+    if (std::ranges::any_of(slices_, [&](const Slice& slice) { return slice.spans(part); })) continue;
+    const auto space = take_space(free, part.shape);
     if (!space) return capacity_;
     needed = std::max(needed, space->end);
   }

@@ -1,27 +1,32 @@
 #pragma once
 #include <list>
 
+#include "footprint/footprint.hpp"
 #include "plan/step_list.hpp"
 
 namespace outspan {
 
-/// A range of one array, held in a device's pool. Slices of one array may overlap.
+/// Part of one array, held in a device's pool. Slices of one array may overlap.
 struct Slice {
   ArrayId array{};
-  ByteRange range;
+  Strip shape;
   ByteRange space;  ///< Of the pool.
   Region valid;
   Region dirty;  ///< Valid here and in no host memory, so it must be saved before it is evicted.
 
-  std::uint64_t bias() const { return space.begin - range.begin / kSliceAlignment * kSliceAlignment; }
-  /// Where these bytes of the array lie in the pool.
+  bool is_plain() const { return shape.rows == 1; }
+  /// `device` is the pool's, among its worker's.
+  step::Place place(std::uint32_t device) const;
+  /// Where these bytes of the array lie in the pool, with the gaps between their rows.
   Region in_pool(const Region& bytes) const;
+  /// Whether it can stand for `wanted`. Only code that expects to be packed can use a packed slice.
+  bool spans(const Footprint::Slice& wanted) const;
 };
 
 /// The layout of one device's memory.
 class Pool {
 public:
-  using Wanted = std::vector<std::pair<ArrayId, ByteRange>>;
+  using Wanted = std::vector<Footprint::Slice>;
 
   /// It has `bytes` now, and may grow to `capacity`.
   Pool(std::uint64_t bytes, std::uint64_t capacity)
@@ -35,10 +40,10 @@ public:
   void grow(std::uint64_t bytes);
   void set_capacity(std::uint64_t capacity) { capacity_ = std::max(capacity, bytes_); }
 
-  /// Of the slices that span `range`, the one that has most of it. It becomes the most recently used.
-  Slice* find(ArrayId array, ByteRange range);
+  /// Of the slices that span `wanted`, the one that has most of it. It becomes the most recently used.
+  Slice* find(const Footprint::Slice& wanted);
   /// Null if no gap is large enough.
-  Slice* allocate(ArrayId array, ByteRange range);
+  Slice* allocate(const Footprint::Slice& wanted);
   void remove(const Slice& slice);
 
   /// The least recently used first.

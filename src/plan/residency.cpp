@@ -90,7 +90,7 @@ void Residency::transfer(WorkerId from, WorkerId to, ArrayId array, const Region
   const auto [mover, other] = to == kController ? std::pair(from, to) : std::pair(to, from);
   auto after = declaration(mover, array);
   if (other != kController || !cluster_.workers[mover].is_local) after.push_back(exposure(other, array));
-  const step::Part part{array, bytes.ranges()};
+  const step::Part part{array, bytes.strips()};
   steps_.add(mover, to == kController ? step::Action(step::Deliver{part}) : step::Fetch{part, from},
              {{host_copy(from, array).history, bytes}, {host_copy(to, array).history, bytes, true}},
              std::move(after));
@@ -110,9 +110,9 @@ void Residency::bring_to_host(WorkerId process, ArrayId array, const Region& byt
       if (slice.array == array) download(device, slice, missing & slice.dirty);
     }
   }
-  if (const auto unread = missing & state.in_file; !unread.empty()) {
+  if (const auto unread = in_file(array, missing); !unread.empty()) {
     auto& copy = state.copies.at(kController);
-    steps_.add(kController, step::ReadFile{{array, unread.ranges()}}, {{copy.history, unread, true}});
+    steps_.add(kController, step::ReadFile{{array, unread.strips()}}, {{copy.history, unread, true}});
     copy.valid.add(unread);
     state.in_file.remove(unread);
     statistics_.bytes_from_files += unread.bytes();
@@ -130,7 +130,7 @@ void Residency::download(DeviceId device, Slice& slice, const Region& bytes) {
   if (bytes.empty()) return;
   const auto& seat = cluster_.devices[device];
   auto& copy = host_copy(seat.worker, slice.array);
-  steps_.add(seat.worker, step::Download{{slice.array, bytes.ranges()}, {seat.index, slice.bias()}},
+  steps_.add(seat.worker, step::Download{{slice.array, bytes.strips()}, slice.place(seat.index)},
              {{pools_[device].history(), slice.in_pool(bytes)}, {copy.history, bytes, true}},
              declaration(seat.worker, slice.array));
   statistics_.bytes_from_device += bytes.bytes();
@@ -146,18 +146,19 @@ void Residency::clear(DeviceId device, const Region& space, std::uint32_t word) 
 }
 
 /// Copies bytes that the host lacks straight from other slices that the device can reach. Returns the rest.
+/// Strips go by way of the host, as a GPU may refuse to copy them with any pitch but its own.
 Region Residency::gather(DeviceId device, Slice& slice, Region bytes) {
   const auto& seat = cluster_.devices[device];
-  auto missing = bytes - host_copy(seat.worker, slice.array).valid;
+  auto missing = slice.is_plain() ? bytes - host_copy(seat.worker, slice.array).valid : Region();
   const auto take_from = [&](DeviceId source) {
     for (const auto& other : pools_[source].slices()) {
       if (missing.empty()) return;
-      const auto part = other.array == slice.array ? missing & other.valid : Region();
-      if (part.empty()) continue;
+      const auto part = other.array == slice.array && other.is_plain() ? missing & other.valid : Region();
+      if (part.empty() || part.has_strips()) continue;
       steps_.add(seat.worker,
-                 step::Move{{slice.array, part.ranges()},
-                            {cluster_.devices[source].index, other.bias()},
-                            {seat.index, slice.bias()}},
+                 step::Move{{slice.array, part.strips()},
+                            other.place(cluster_.devices[source].index),
+                            slice.place(seat.index)},
                  {{pools_[source].history(), other.in_pool(part)},
                   {pools_[device].history(), slice.in_pool(part), true}});
       if (source != device) statistics_.bytes_between_devices += part.bytes();
@@ -173,11 +174,13 @@ Region Residency::gather(DeviceId device, Slice& slice, Region bytes) {
 void Residency::upload(DeviceId device, Slice& slice, const Region& bytes) {
   if (bytes.empty()) return;
   const auto& seat = cluster_.devices[device];
-  const auto zeroes = bytes & arrays_.at(slice.array).pristine;
+  auto zeroes = bytes & arrays_.at(slice.array).pristine;
+  // Clearing takes the gaps between rows with it.
+  if (zeroes.has_strips() && !slice.valid.empty()) zeroes = {};
   clear(device, slice.in_pool(zeroes), 0);
   if (const auto data = gather(device, slice, bytes - zeroes); !data.empty()) {
     bring_to_host(seat.worker, slice.array, data);
-    steps_.add(seat.worker, step::Upload{{slice.array, data.ranges()}, {seat.index, slice.bias()}},
+    steps_.add(seat.worker, step::Upload{{slice.array, data.strips()}, slice.place(seat.index)},
                {{host_copy(seat.worker, slice.array).history, data},
                 {pools_[device].history(), slice.in_pool(data), true}},
                declaration(seat.worker, slice.array));
@@ -194,12 +197,10 @@ void Residency::evict(DeviceId device, Slice& slice) {
 std::vector<Slice*> Residency::make_room(DeviceId device, const Pool::Wanted& wanted) {
   auto& pool = pools_[device];
   std::vector<Slice*> slices(wanted.size());
-  std::ranges::transform(wanted, slices.begin(),
-                         [&](const auto& part) { return pool.find(part.first, part.second); });
+  std::ranges::transform(wanted, slices.begin(), [&](const auto& part) { return pool.find(part); });
   for (auto missing = std::ranges::find(slices, nullptr); missing != slices.end();
        missing = std::ranges::find(slices, nullptr)) {
-    const auto& [array, range] = wanted[static_cast<std::size_t>(missing - slices.begin())];
-    if (auto* slice = pool.allocate(array, range)) {
+    if (auto* slice = pool.allocate(wanted[static_cast<std::size_t>(missing - slices.begin())])) {
       if (cluster_.poisons_pools) clear(device, slice->space, kPoison);
       *missing = slice;
     } else if (pool.slices().empty()) {
@@ -238,16 +239,18 @@ void Residency::overwrite(Slice& slice, const Region& bytes) {
 Region Residency::spanned_by(DeviceId device, ArrayId array, const Region& bytes, std::uint64_t unit) const {
   Region spanned;
   for (const auto& slice : pools_[device].slices()) {
-    if (slice.array != array) continue;
-    for (const auto range : (Region(slice.range) & bytes).ranges()) spanned.add(whole_units(range, unit));
+    if (slice.array != array || !slice.is_plain()) continue;
+    for (const auto range : (Region(slice.shape.hull()) & bytes).ranges())
+      spanned.add(whole_units(range, unit));
   }
   return spanned;
 }
 
 void Residency::fill_in_pool(DeviceId device, ArrayId array, Region bytes, std::uint32_t word) {
   for (auto& slice : std::views::reverse(pools_[device].slices())) {  // The most recently used first.
-    if (slice.array != array) continue;
-    const auto part = Region(whole_units(slice.range, has_equal_bytes(word) ? 1 : sizeof word)) & bytes;
+    if (slice.array != array || !slice.is_plain()) continue;
+    const auto part =
+        Region(whole_units(slice.shape.hull(), has_equal_bytes(word) ? 1 : sizeof word)) & bytes;
     clear(device, slice.in_pool(part), word);
     overwrite(slice, part);
     bytes.remove(part);
@@ -264,31 +267,19 @@ void Residency::use_host(WorkerId process, ArrayId array, const ArrayFootprint& 
   std::ranges::copy(declaration(process, array), std::back_inserter(use.after));
 }
 
-void Residency::list_slices(const std::map<ArrayId, ArrayFootprint>& footprints, Pool::Wanted& wanted) {
-  for (const auto& [array, footprint] : footprints) {
-    for (const auto range : footprint.touched().ranges()) wanted.emplace_back(array, range);
-  }
-}
-
-std::vector<step::Binding> Residency::use_pool(DeviceId device,
-                                               const std::map<ArrayId, ArrayFootprint>& footprints,
-                                               Use& use) {
-  Pool::Wanted wanted;
-  list_slices(footprints, wanted);
+std::vector<step::Place> Residency::use_pool(DeviceId device, const Pool::Wanted& wanted, Use& use) {
   const auto slices = make_room(device, wanted);
-  std::vector<step::Binding> bindings;
+  std::vector<step::Place> places;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    const auto& [array, range] = wanted[i];
-    const auto& footprint = footprints.at(array);
+    const auto& bytes = wanted[i].bytes;
     auto& slice = *slices[i];
-    upload(device, slice, (Region(range) & footprint.needed()) - slice.valid);
-    const auto writes = Region(range) & footprint.writes;
-    overwrite(slice, writes);
-    use.accesses.push_back({pools_[device].history(), slice.in_pool(Region(range) - writes)});
-    use.accesses.push_back({pools_[device].history(), slice.in_pool(writes), true});
-    bindings.push_back({array, range, slice.bias()});
+    upload(device, slice, bytes.needed() - slice.valid);
+    overwrite(slice, bytes.writes);
+    use.accesses.push_back({pools_[device].history(), slice.in_pool(bytes.reads - bytes.writes)});
+    use.accesses.push_back({pools_[device].history(), slice.in_pool(bytes.writes), true});
+    places.push_back(slice.place(cluster_.devices[device].index));
   }
-  return bindings;
+  return places;
 }
 
 std::map<ArrayId, Region> Residency::lose(WorkerId worker) {

@@ -1,5 +1,5 @@
 #pragma once
-#include "footprint/footprints.hpp"
+#include "base/pages.hpp"
 #include "plan/pool.hpp"
 #include "plan/statistics.hpp"
 
@@ -19,8 +19,10 @@ public:
 
   /// The process whose host memory `process` works in.
   WorkerId host_of(WorkerId process) const { return cluster_.shares_memory() ? kController : process; }
-  /// Those of `bytes` that are still to be read from the file.
-  Region in_file(ArrayId array, const Region& bytes) const { return bytes & arrays_.at(array).in_file; }
+  /// What is still to be read from the file, to have `bytes`. The gaps of strips are read with them.
+  Region in_file(ArrayId array, const Region& bytes) const {
+    return with_pages_filled(bytes) & arrays_.at(array).in_file;
+  }
   bool is_in_controller(ArrayId array, ByteRange range) const {
     return arrays_.at(array).copies.at(kController).valid.contains(range);
   }
@@ -30,8 +32,6 @@ public:
   Region held_by(DeviceId device, ArrayId array, const Region& bytes) const;
   Pool& pool(DeviceId device) { return pools_[device]; }
   const Pool& pool(DeviceId device) const { return pools_[device]; }
-  /// Adds to `wanted` the ranges that a piece needs slices for.
-  static void list_slices(const std::map<ArrayId, ArrayFootprint>& footprints, Pool::Wanted& wanted);
 
   /// What a step that uses some bytes must declare.
   struct Use {
@@ -42,9 +42,12 @@ public:
   /// Readies `process`'s host memory for a step with this footprint, and records its writes.
   void use_host(WorkerId process, ArrayId array, const ArrayFootprint& footprint, Use& use);
 
-  /// The same for a device's pool, which must be large enough. Returns where each touched range lies.
-  std::vector<step::Binding> use_pool(DeviceId device, const std::map<ArrayId, ArrayFootprint>& footprints,
-                                      Use& use);
+  /// The same for a device's pool, which must be large enough. Returns where each slice lies.
+  std::vector<step::Place> use_pool(DeviceId device, const Pool::Wanted& wanted, Use& use);
+
+  /// The bytes are valid nowhere from here on, so they are not saved. They must be overwritten before any
+  /// use.
+  void invalidate(ArrayId array, const Region& bytes);
 
   /// Those of `bytes` that have room in the device's slices, and start and end on multiples of `unit` there.
   Region spanned_by(DeviceId device, ArrayId array, const Region& bytes, std::uint64_t unit) const;
@@ -81,7 +84,6 @@ private:
   void evict(DeviceId device, Slice& slice);
   std::vector<Slice*> make_room(DeviceId device, const Pool::Wanted& wanted);
   void overwrite(Slice& slice, const Region& bytes);
-  void invalidate(ArrayId array, const Region& bytes);
 
   const Cluster& cluster_;
   StepList& steps_;

@@ -2,7 +2,8 @@
 #include <optional>
 #include <variant>
 
-#include "base/launch.hpp"
+#include "base/packing.hpp"
+#include "footprint/index_summary.hpp"
 #include "plan/cluster.hpp"
 #include "ptx/image.hpp"
 #include "ptx/variant.hpp"
@@ -14,7 +15,9 @@ namespace outspan::step {
 /// Some bytes of one array.
 struct Part {
   ArrayId array{};
-  std::vector<ByteRange> ranges;
+  std::vector<Strip> strips;  ///< No two overlap.
+
+  std::vector<ByteRange> ranges() const { return Region::of(strips).ranges(); }
 };
 
 struct Declare {
@@ -48,10 +51,13 @@ struct Deliver {
   Bytes key;
 };
 
-/// An array's byte is at its offset plus `bias` in the device's pool, modulo 2^64.
+/// An array's byte is at its offset plus `bias` in the device's pool, modulo 2^64, less what is left out.
 struct Place {
   std::uint32_t device = 0;
   std::uint64_t bias = 0;
+  Packing packing;
+
+  std::uint64_t of(std::uint64_t offset) const { return offset + bias - packing.removed_before(offset); }
 };
 struct Upload {
   Part part;
@@ -61,7 +67,7 @@ struct Download {
   Part part;
   Place from;
 };
-/// Within one pool, or from a peer's.
+/// Within one pool, or from a peer's. Each strip is one row.
 struct Move {
   Part part;
   Place from, to;
@@ -96,20 +102,34 @@ struct Copy {
   std::uint64_t shift = 0;
 };
 
+/// Applies each element of `source` to the one at the same offset in `part`, as an atomic would.
+struct Combine {
+  Part part;
+  ArrayId source{};
+  ptx::AtomicOp operation = ptx::AtomicOp::Add;
+  std::uint32_t bytes = 0;
+};
+/// Reports the extremes of these granules, in order.
+struct Summarise {
+  Indices indices;
+  std::vector<Extent> granules;
+};
+
 /// Where a kernel finds some bytes of an array.
 struct Binding {
   ArrayId array{};
   ByteRange range;
-  std::optional<std::uint64_t> bias;  ///< In the pool; otherwise in host memory.
+  std::uint64_t base = 0;      ///< The logical address at which the kernel looks for the array.
+  std::optional<Place> place;  ///< In the pool; otherwise in host memory.
 };
 struct Run {
   std::uint32_t device = 0;
   Launch launch;
   Piece piece;
   std::vector<Binding> sites;
-  std::vector<Binding> arrays;  ///< For each of `launch.arrays`: its view, if the piece has all of it.
-  ptx::Variant variant;         ///< For a GPU.
-  bool prints = false;          ///< Whether its report may bring text.
+  std::vector<Binding> arrays;  ///< As Footprint::arguments.
+  ptx::Variant variant;
+  bool prints = false;  ///< Whether its report may bring text.
 };
 
 /// The controller reads bytes of a loaded array from its file.
@@ -120,8 +140,9 @@ struct ReadFile {
 /// operations that it conflicts with. A read or write by the program happens in this step.
 struct Conclude {};
 
-using Action = std::variant<Declare, Release, AddKernel, DropKernel, Expose, Fetch, Deliver, Upload, Download,
-                            Move, Clear, Grow, Inspect, Fill, Copy, Run, ReadFile, Conclude>;
+using Action =
+    std::variant<Declare, Release, AddKernel, DropKernel, Expose, Fetch, Deliver, Upload, Download, Move,
+                 Clear, Grow, Inspect, Fill, Copy, Combine, Summarise, Run, ReadFile, Conclude>;
 
 }  // namespace outspan::step
 

@@ -56,8 +56,9 @@ StepId StepList::add(WorkerId executor, step::Action action, const std::vector<A
   const auto id = std::exchange(next_, successor(next_));
   unfinished_.insert(id);
   for (const auto& [history, bytes, writes] : accesses) {
-    for (const auto range : bytes.ranges()) history.record(range, writes, id, unfinished_, after);
+    for (const auto range : bytes.hulls()) history.record(range, writes, id, unfinished_, after);
   }
+  if (is_serial_ && id != StepId{}) after.push_back(StepId{raw(id) - 1});
   std::ranges::sort(after);
   after.erase(std::unique(after.begin(), after.end()), after.end());
   std::erase_if(after, [&](StepId earlier) { return earlier == id || is_finished(earlier); });

@@ -29,9 +29,16 @@ private:
   std::size_t size_to_tidy_at_ = 0;
 };
 
-/// Numbers steps, and derives their prerequisites from the bytes that they touch.
+/// All of a history that stands for something other than memory.
+inline constexpr ByteRange kOneByte{0, 1};
+
+/// Numbers steps, and derives their prerequisites from the bytes that they touch. A strip counts with its
+/// gaps.
 class StepList {
 public:
+  /// See Cluster::is_serial.
+  explicit StepList(bool is_serial = false) : is_serial_(is_serial) {}
+
   struct Access {
     AccessHistory& history;
     Region bytes;
@@ -47,6 +54,7 @@ public:
   bool is_finished(StepId step) const { return !unfinished_.contains(step); }
 
 private:
+  bool is_serial_;
   Steps steps_;
   StepSet unfinished_;
   StepId next_{};

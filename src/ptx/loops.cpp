@@ -89,4 +89,17 @@ bool is_waiting(const Program& program, const Loop& loop) {
   });
 }
 
+bool is_retried_update(const Program& program, const Site& site) {
+  const auto id = program.blocks[program[site.value].block].loop;
+  if (site.atomic != AtomicOp::CompareSwap || id == kNoLoop || is_waiting(program, program.loops[id]))
+    return false;
+  const auto& loop = program.loops[id];
+  return std::ranges::none_of(program.values.ids(), [&](ValueId own) {
+    const auto& value = program[own];
+    if (loop.contains(value.block)) return own != site.value && has_effect(value.op);
+    return std::ranges::any_of(value.operands,
+                               [&](ValueId from) { return loop.contains(program[from].block); });
+  });
+}
+
 }  // namespace outspan::ptx

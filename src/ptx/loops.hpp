@@ -30,4 +30,8 @@ bool is_grid_stride(const Program& program, const Loop& loop);
 /// Whether the loop seems to wait for another thread: it ends on a volatile read or on taking a lock.
 bool is_waiting(const Program& program, const Loop& loop);
 
+/// Whether the site is a compare-and-swap that is tried until it succeeds, and whose result serves nothing
+/// else. That is how kernels write the atomics that GPUs lack.
+bool is_retried_update(const Program& program, const Site& site);
+
 }  // namespace outspan::ptx

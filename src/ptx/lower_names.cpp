@@ -63,6 +63,16 @@ Register Lowering::register_for(const Variable& variable, const std::string& nam
   return entry->second;
 }
 
+/// Doing this ahead of each instruction gives a register the same number in a native program as in its model.
+void Lowering::number_registers(const std::vector<Operand>& operands) {
+  for (const auto& operand : operands) {
+    number_registers(operand.items);
+    const auto* variable = operand.name.empty() ? nullptr : find_variable(operand.name);
+    if (variable != nullptr && variable->space == "reg" && variable->type.bits - 1 < 64)
+      register_for(*variable, operand.name);
+  }
+}
+
 Term Lowering::special_register(const std::string& name) {
   static const std::map<std::string_view, Special> triples{{"%tid.", Special::ThreadX},
                                                            {"%ctaid.", Special::BlockX},

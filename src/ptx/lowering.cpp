@@ -213,6 +213,7 @@ void Lowering::lower_instruction() {
   } else if (calls_->lower_instruction()) {
     return;
   } else if (const auto handler = find_handler(*instruction_)) {
+    number_registers(instruction_->operands);
     adds_natives_ ? lower_with_native(handler) : handler(*this);
   } else {
     unsupported();

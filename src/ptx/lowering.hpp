@@ -124,6 +124,7 @@ private:
 
   const Variable* find_variable(const std::string& name) const;
   Register register_for(const Variable& variable, const std::string& name);
+  void number_registers(const std::vector<Operand>& operands);
   const std::shared_ptr<CallParameter>& pieces_of(Frame& frame, const Variable& variable);
   bool is_local(const Variable& variable);
   Term named_value(const std::string& name);

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "ptx/loops.hpp"
 #include "ptx/lowering.hpp"
 #include "ptx/passes.hpp"
 #include "ptx/prints.hpp"
@@ -180,6 +181,7 @@ Program build_native_program(const Module& module, const std::string& entry, con
   simplify(program);
   link_to_model(program, model);
   if (number_prints(program) != model.prints.size()) refuse_mismatch();
+  for (const auto& loop : model.loops) program.blocks[loop.header].waits = is_waiting(model, loop);
   for (auto& block : program.blocks) {
     std::erase_if(block.body, [&](ValueId id) {
       const Op op = program[id].op;

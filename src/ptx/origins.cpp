@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/error.hpp"
 #include "ptx/passes.hpp"
@@ -11,10 +12,13 @@ namespace {
 
 /// What a value points into.
 struct Origin {
-  enum class Kind : std::uint8_t { Undecided, Number, Pointer, Anything };
+  enum class Kind : std::uint8_t { Undecided, Number, Pointer, Choice, Anything };
   Kind kind = Kind::Undecided;
   Space space = Space::Unknown;
   std::uint32_t parameter = 0;
+  std::uint8_t choices = 0;  ///< Of a choice among pointers, as in Site.
+
+  std::uint8_t spaces() const { return kind == Kind::Pointer ? 1 << raw(space) : choices; }
   bool operator==(const Origin&) const = default;
 };
 
@@ -22,7 +26,9 @@ constexpr Origin kNumber{Origin::Kind::Number}, kAnything{Origin::Kind::Anything
 
 Origin either(Origin a, Origin b) {
   if (a.kind == Origin::Kind::Undecided || a == b) return b;
-  return b.kind == Origin::Kind::Undecided ? a : kAnything;
+  if (b.kind == Origin::Kind::Undecided) return a;
+  if (a.spaces() == 0 || b.spaces() == 0) return kAnything;
+  return {.kind = Origin::Kind::Choice, .choices = static_cast<std::uint8_t>(a.spaces() | b.spaces())};
 }
 
 class Tracer {
@@ -60,6 +66,17 @@ private:
 
   Origin incoming(ValueId id) const { return program_.constant(id) == kUnset ? Origin{} : origins_[id]; }
 
+  /// A null pointer is never followed, so it says nothing unless it is all there is.
+  Origin one_of(std::span<const ValueId> alternatives, bool skips_null) const {
+    const auto is_null = [&](ValueId id) { return program_.constant(id) == 0; };
+    skips_null = skips_null && !std::ranges::all_of(alternatives, is_null);
+    Origin origin;
+    for (const auto id : alternatives) {
+      if (!skips_null || !is_null(id)) origin = either(origin, incoming(id));
+    }
+    return origin;
+  }
+
   Origin derive(const Value& value) const {
     if (value.bits != 64) return kNumber;
     // A register comes back from the stack pointing where it did.
@@ -71,18 +88,14 @@ private:
     switch (value.op) {
       case Op::Parameter: return of_parameter(value);
       case Op::SpaceBase: return {Origin::Kind::Pointer, static_cast<Space>(value.immediate)};
-      case Op::Select: return either(operand(1), operand(2));
-      case Op::Phi: {
-        Origin origin;
-        for (const auto id : value.operands) origin = either(origin, incoming(id));
-        return origin;
-      }
+      case Op::Select: return one_of(std::span(value.operands).subspan(1), true);
+      case Op::Phi: return one_of(value.operands, !program_.is_header(value.block));
       case Op::Add:
         if (operand(0) == kNumber) return operand(1);
         return operand(1) == kNumber ? operand(0) : kAnything;
       case Op::Sub:
         if (operand(1) == kNumber) return operand(0);
-        return operand(0) == operand(1) && operand(0) != kAnything ? kNumber : kAnything;
+        return operand(0) == operand(1) && operand(0).kind == Origin::Kind::Pointer ? kNumber : kAnything;
       case Op::And:  // Rounding an address down keeps it a pointer; taking its low bits does not.
         if (const auto mask = program_.constant(value.operands[1]))
           return *mask >> 32 == 0 ? kNumber : operand(0);
@@ -141,6 +154,7 @@ void trace_origins(Program& program, const std::vector<bool>& is_pointer) {
       site.parameter = origin.parameter;
       if (site.space == Space::Shared || site.space == Space::Local) address_by_offset(program, site.value);
     }
+    if (site.space == Space::Unknown) site.choices = origin.choices;
     if (site.atomic == AtomicOp::FAdd && site.bytes == 4 && site.space != Space::Shared)
       site.atomic = AtomicOp::FlushedFAdd;
     if (site.writes && (site.space == Space::Constant || site.space == Space::Parameter)) {

@@ -11,6 +11,10 @@ Draft lower(const Module& module, const std::string& entry, bool adds_natives = 
 /// Gives the control flow the shape that Block and Loop describe, and drops unreachable blocks.
 void structure(Draft& draft);
 
+/// Numbers the blocks again after some were added, all of which can be reached. They must have the shape that
+/// Loop describes, and phis in the order of their `predecessors`. `simplify` must follow.
+void rearrange(Program& program);
+
 /// Connects each read of a register to its writes.
 Program resolve_registers(Draft draft);
 

@@ -57,6 +57,7 @@ Program build_program(const Module& module, const std::string& entry, const std:
   fuse_products(program);
   simplify(program);
   trace_origins(program, is_pointer);
+  for (const auto id : program.sites.ids()) program.sites[id].binding = raw(id);
   return program;
 }
 

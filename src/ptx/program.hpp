@@ -46,7 +46,7 @@ enum class Op : std::uint8_t {
   Native,    ///< A pure instruction as it was written; `immediate` is its index in Program::natives.
   Result,    ///< (instruction): its result number `immediate`.
   // The rest depend on where and when they run.
-  Phi,         ///< One operand for each predecessor, in order.
+  Phi,         ///< One operand for each predecessor, in order; `immediate` is the register that it stands for.
   Clock,       ///< Nanoseconds.
   Load,        ///< (address); `immediate` is the SiteId, as for the next two.
   Shuffle,     ///< (value, lane to read, the lanes to wait for)
@@ -127,9 +127,17 @@ struct Site {
   /// The register that it saves on the stack for a recursive call, or restores.
   std::optional<std::uint32_t> saved_register;
   AtomicOp atomic = AtomicOp::Add;
+  /// For Space::Unknown, if conditions choose its pointer among known ones: a bit for each of their spaces.
+  std::uint8_t choices = 0;
+  /// Which of a piece's mappings it uses: its id as build_program left it, whatever is added later.
+  std::uint32_t binding = 0;
+  bool is_packed = false;  ///< Its mapping may have a Packing.
 
   bool is_atomic() const { return reads && writes; }
   bool may_touch_arrays() const { return space == Space::Argument || space == Space::Unknown; }
+  bool may_touch(Space other) const {
+    return space == other || (space == Space::Unknown && (choices == 0 || (choices >> raw(other) & 1) != 0));
+  }
 };
 
 /// Blocks are numbered so that every edge but a loop's back edge goes forward, and a loop's blocks are
@@ -145,6 +153,7 @@ struct Block {
   BlockId parent = kNoBlock;  ///< The block whose scope most closely encloses this one.
   BlockId scope_end = kNoBlock;
   bool forbids_unrolling = false;  ///< The PTX tells the assembler so.
+  bool waits = false;              ///< In a native program: it heads a loop that is_waiting in the model.
 };
 
 /// The header's predecessors are {preheader, latch}. Each edge that leaves a loop has a block of its own,

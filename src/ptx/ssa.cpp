@@ -50,7 +50,6 @@ Program resolve_registers(Draft draft) {
     // A register that nothing has written reads as zero.
     if (operands.empty()) operands.push_back(draft.constant(0, source.bits));
     program.values[id].operands = std::move(operands);
-    program.values[id].immediate = 0;
   }
   return std::move(program);
 }

@@ -159,6 +159,8 @@ public:
     reconnect();
   }
 
+  BlockId new_id(BlockId old_id) const { return new_ids_[old_id]; }
+
 private:
   BlockId scope_parent(BlockId block) const {
     auto parent = graph_.dominator[block];
@@ -231,6 +233,27 @@ void structure(Draft& draft) {
   add_preheaders_and_latches(draft);
   add_exit_blocks(draft);
   const Arrangement arranged(draft);
+}
+
+void rearrange(Program& program) {
+  IdVector<BlockId, std::vector<BlockId>> old_predecessors;
+  for (auto& block : program.blocks) old_predecessors.push_back(std::exchange(block.predecessors, {}));
+  program.loops.clear();
+  Draft draft{std::move(program)};
+  draft.contents.resize(old_predecessors.size());
+  const Arrangement arranged(draft);
+  program = std::move(draft.program);
+  for (const auto old_id : old_predecessors.ids()) {
+    auto& before = old_predecessors[old_id];
+    for (auto& from : before) from = arranged.new_id(from);
+    const auto& block = program.blocks[arranged.new_id(old_id)];
+    for (const auto phi : before.empty() ? std::vector<ValueId>() : block.phis) {
+      std::vector<ValueId> operands;
+      for (const auto from : block.predecessors)
+        operands.push_back(program[phi].operands.at(std::ranges::find(before, from) - before.begin()));
+      program.values[phi].operands = std::move(operands);
+    }
+  }
 }
 
 }  // namespace outspan::ptx

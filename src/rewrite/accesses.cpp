@@ -186,6 +186,14 @@ std::string AccessPrinter::explain_later(const ptx::NativeInstruction& instructi
   return label;
 }
 
+/// `address` is where the bytes would lie if the slice left nothing out.
+std::string AccessPrinter::packed(const std::string& address, std::uint32_t slice) {
+  auto& l = listing_;
+  const auto distance = l.compute(64, "sub.u64", address, l.load({Kind::SliceOrigin, slice}));
+  const auto row = l.compute(64, "mul.hi.u64", distance, l.load({Kind::SliceReciprocal, slice}));
+  return l.compute(64, "sub.u64", address, l.compute(64, "mul.lo.u64", row, l.load({Kind::SliceGap, slice})));
+}
+
 std::string AccessPrinter::translate(ptx::NativeInstruction& instruction, const Number& address) {
   auto& l = listing_;
   const auto& sites = instruction.sites;
@@ -203,6 +211,7 @@ std::string AccessPrinter::translate(ptx::NativeInstruction& instruction, const 
     result = access.checks_bounds
                  ? l.compute(64, "add.u64", l.load({Kind::SlicePointer, access.slice}), address.name)
                  : address.name;
+    if (access.is_packed) result = packed(result, access.slice);
     if (!is_global) result = l.compute(64, "cvta.global.u64", result);
   } else {
     result = takes_device_address(instruction, known_.model, known_.variant)

@@ -52,6 +52,7 @@ private:
   std::string logical_start(ptx::Space space, std::uint32_t parameter);
   std::string in_space(ptx::Space space, const Number& offset, ptx::NativeInstruction& instruction);
   std::string search(const ptx::Site& site, const std::string& logical, std::uint64_t bytes, bool is_global);
+  std::string packed(const std::string& address, std::uint32_t slice);
   std::string explain_later(const ptx::NativeInstruction& instruction, const Number& address);
 
   Listing& listing_;

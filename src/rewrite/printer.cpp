@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "ptx/loops.hpp"
 #include "rewrite/print_log.hpp"
 #include "rewrite/rebase.hpp"
 
@@ -82,8 +81,7 @@ private:
     for (const auto phi : own.phis) {
       if (is_alias(phi)) names_[phi] = names_[program_[phi].operands[0]];
     }
-    if (program_.is_header(id) && is_waiting(known_.model, known_.model.loops[own.loop]) && can_stop(known_))
-      accesses_.stop_with_others();
+    if (own.waits && can_stop(known_)) accesses_.stop_with_others();
     for (const auto value : own.body) names_[value] = operation(value);
 
     const auto condition = leave(id);

@@ -21,8 +21,12 @@ struct Input {
     FirstTrip,
     EndTrip,
     SlicePointer,  ///< Where the argument's pointer would point on the device, by the slice `index`.
-    ViewPointer,   ///< The same, for the parameter `index` when the device has all of its view.
-    ViewBytes,     ///< Of the parameter `index`.
+    /// The slice's Packing: where its origin would lie, its reciprocal and its gap.
+    SliceOrigin,
+    SliceReciprocal,
+    SliceGap,
+    ViewPointer,  ///< Like SlicePointer, for what device::Run::arrays maps of the parameter `index`.
+    ViewBytes,    ///< Of the parameter `index`.
     /// The first thread that stops writes the number Serial to the eight bytes at Claim, which must not hold
     /// it yet, and then fills in the FaultRecord at Record.
     Serial,

@@ -47,6 +47,7 @@ struct Report {
   Bytes key;                         ///< For step::Expose.
   std::uint64_t pool_bytes = 0;      ///< For step::Grow.
   std::vector<BinaryEntry> entries;  ///< For step::Inspect.
+  std::vector<Extremes> extremes;    ///< For step::Summarise.
   std::uint64_t nanoseconds = 0;     ///< For step::Run, if Hello asked for it.
   Printed printed;                   ///< For step::Run, even if it failed.
   /// If it is not empty, this is about no step: the worker cannot go on, for this reason.

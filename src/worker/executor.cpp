@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/host_copies.hpp"
+#include "ptx/atomics.hpp"
 
 namespace outspan::worker {
 namespace {
@@ -66,14 +67,15 @@ Executor::HostArray& Executor::array(ArrayId id) {
 
 /// Huge pages halve the cost of the first touch, and speed up every later one.
 Executor::Task Executor::after_preparing(const std::vector<step::Part>& parts, Task task) {
-  for (const auto& [id, ranges] : parts) {
+  for (const auto& [id, strips] : parts) {
     const auto* pages = &array(id).own;
     Region cold;
-    for (const auto range : ranges) cold.add(pages->unprepared(range));
+    for (const auto range : with_pages_filled(Region::of(strips)).ranges())
+      cold.add(pages->unprepared(range));
     if (cold.empty()) continue;
     const auto done = std::make_shared<Event>();
     // An earlier step may be at it already, so this waits its turn.
-    on_host(cold.ranges(), [pages](ByteRange range) { pages->prepare(range); },
+    on_host(cold.strips(), [pages](ByteRange range) { pages->prepare(range); },
             {task.id, task.after, [done](const auto&) { done->signal(); }});
     task.after = {done};
   }
@@ -110,12 +112,13 @@ void Executor::on_device(std::uint32_t index, device::Command command, const Tas
     entry->second = std::move(done);
 }
 
-void Executor::on_host(const std::vector<ByteRange>& ranges, std::function<void(ByteRange)> work,
+void Executor::on_host(const std::vector<Strip>& strips, std::function<void(ByteRange)> work,
                        const Task& task) {
-  after_all(task.after, [this, chunks = in_chunks(ranges), work = std::move(work), report = task.report] {
-    host_threads_.submit(
-        chunks.size(), [chunks, work](std::uint64_t index) { work(chunks[index]); },
-        [report] { report({}); });
+  after_all(task.after, [this, chunks = in_chunks(strips), work = std::move(work), report = task.report] {
+    const auto each_row = [chunks, work](std::uint64_t index) {
+      for (std::uint64_t row = 0; row < chunks[index].rows; ++row) work(chunks[index].row(row));
+    };
+    host_threads_.submit(chunks.size(), each_row, [report] { report({}); });
   });
 }
 
@@ -128,7 +131,7 @@ void Executor::transfer(Direction direction, WorkerId peer, const step::Part& pa
     auto *to = host.own.data(), *from = host.controllers.data();
     if (direction == Direction::Put) std::swap(to, from);
     return on_host(
-        part.ranges,
+        part.strips,
         [=, shared = &host.controllers](ByteRange range) {
           shared->prepare(range);
           std::memcpy(to + range.begin, from + range.begin, range.size());
@@ -137,7 +140,7 @@ void Executor::transfer(Direction direction, WorkerId peer, const step::Part& pa
   }
   const auto name = peer == kController ? "the controller" : "worker " + settings_.names.at(raw(peer));
   after_all(task.after,
-            [this, order = window::Transfer{direction, peer, name, key, host.own.data(), part.ranges},
+            [this, order = window::Transfer{direction, peer, name, key, host.own.data(), part.ranges()},
              report = task.report] {
               transport_->start(order, [report](auto failure) { report({.failure = std::move(failure)}); });
             });
@@ -191,35 +194,51 @@ void Executor::run(const step::Deliver& order, const Task& task) {
   transfer(Direction::Put, kController, order.part, order.key, task);
 }
 
-std::byte* Executor::in_pool(step::Place place, ByteRange range) const {
-  return device(place.device).pool() + (range.begin + place.bias);
+std::byte* Executor::in_pool(const step::Place& place, std::uint64_t offset) const {
+  return device(place.device).pool() + place.of(offset);
+}
+
+device::Copy Executor::staging(device::Copy::Direction direction, const step::Part& part,
+                               const step::Place& place) {
+  device::Copy copy{direction, {}, array(part.array).memory()};
+  const auto add = [&](const Strip& strip) {
+    const auto begin = strip.row(0).begin;
+    const auto pitch = place.of(begin + strip.pitch) - place.of(begin);
+    auto *host = &copy.host[begin], *pool = in_pool(place, begin);
+    copy.segments.push_back(direction == device::Copy::Direction::ToDevice
+                                ? device::Segment{pool, host, strip.width, strip.rows, pitch, strip.pitch}
+                                : device::Segment{host, pool, strip.width, strip.rows, strip.pitch, pitch});
+  };
+  for (const auto& strip : part.strips) {
+    if (strip.rows == 1 || place.packing.is_plain() || strip.pitch % place.packing.pitch == 0) {
+      add(strip);
+      continue;
+    }
+    for (std::uint64_t row = 0; row < strip.rows; ++row) add(Strip::of(strip.row(row)));
+  }
+  return copy;
 }
 
 void Executor::run(const step::Upload& order, const Task& task) {
-  device::Copy copy{device::Copy::Direction::ToDevice, {}, array(order.part.array).memory()};
-  for (const auto range : order.part.ranges)
-    copy.segments.push_back({in_pool(order.to, range), &copy.host[range.begin], range.size()});
-  on_device(order.to.device, std::move(copy), task);
+  on_device(order.to.device, staging(device::Copy::Direction::ToDevice, order.part, order.to), task);
 }
 
 void Executor::run(const step::Download& order, const Task& task) {
-  device::Copy copy{device::Copy::Direction::FromDevice, {}, array(order.part.array).memory()};
-  for (const auto range : order.part.ranges)
-    copy.segments.push_back({&copy.host[range.begin], in_pool(order.from, range), range.size()});
-  on_device(order.from.device, std::move(copy), after_preparing({order.part}, task));
+  on_device(order.from.device, staging(device::Copy::Direction::FromDevice, order.part, order.from),
+            after_preparing({order.part}, task));
 }
 
 void Executor::run(const step::Move& order, const Task& task) {
   device::Copy copy{device::Copy::Direction::BetweenPools};
-  for (const auto range : order.part.ranges)
-    copy.segments.push_back({in_pool(order.to, range), in_pool(order.from, range), range.size()});
+  for (const auto range : order.part.ranges())
+    copy.segments.push_back({in_pool(order.to, range.begin), in_pool(order.from, range.begin), range.size()});
   on_device(order.to.device, std::move(copy), task);
 }
 
 void Executor::run(const step::Clear& order, const Task& task) {
   device::Clear clear{.word = order.word};
   for (const auto range : order.ranges)
-    clear.targets.emplace_back(in_pool({order.device}, range), range.size());
+    clear.targets.emplace_back(in_pool({order.device}, range.begin), range.size());
   on_device(order.device, std::move(clear), task);
 }
 
@@ -244,7 +263,7 @@ void Executor::run(const step::Fill& order, const Task& task) {
     fill_with_pattern({start + range.begin, range.size()}, std::as_bytes(std::span(order.pattern)),
                       range.begin - order.origin);
   };
-  on_host(order.part.ranges, fill, after_preparing({order.part}, task));
+  on_host(order.part.strips, fill, after_preparing({order.part}, task));
 }
 
 void Executor::run(const step::Copy& order, const Task& task) {
@@ -253,15 +272,51 @@ void Executor::run(const step::Copy& order, const Task& task) {
     to->prepare({range.begin + shift, range.end + shift});
     std::memcpy(to->data() + (range.begin + shift), from + range.begin, range.size());
   };
-  on_host(order.source.ranges, copy, task);
+  on_host(order.source.strips, copy, task);
 }
 
-device::Mapping Executor::mapping(const step::Binding& binding, const step::Run& order) {
-  const auto& [id, range, bias] = binding;
+void Executor::run(const step::Combine& order, const Task& task) {
+  const auto combine = [to = array(order.part.array).own.data(), from = array(order.source).own.data(),
+                        operation = order.operation, bytes = order.bytes](ByteRange range) {
+    ptx::with_width(bytes, [&]<class T>(T) {
+      const auto neutral = ptx::neutral_element(operation, bytes);
+      for (auto at = range.begin; at < range.end; at += sizeof(T)) {
+        T old, operand;
+        std::memcpy(&old, to + at, sizeof(T));
+        std::memcpy(&operand, from + at, sizeof(T));
+        const T result = operand == neutral ? old : ptx::updated(operation, old, operand);
+        std::memcpy(to + at, &result, sizeof(T));
+      }
+    });
+  };
+  on_host(order.part.strips, combine, task);
+}
+
+void Executor::run(const step::Summarise& order, const Task& task) {
+  constexpr std::uint64_t kGranulesAtATime = 512;
+  std::vector<std::uint64_t> granules;
+  for (const auto [begin, end] : order.granules)
+    std::ranges::copy(std::views::iota(begin, end), std::back_inserter(granules));
+  const auto found = std::make_shared<std::vector<Extremes>>(granules.size());
+  auto scan = [found, granules = std::move(granules), indices = order.indices,
+               start = array(order.indices.array).own.data()](std::uint64_t batch) {
+    for (auto i = batch * kGranulesAtATime; i < std::min((batch + 1) * kGranulesAtATime, granules.size());
+         ++i)
+      (*found)[i] = extremes_of(indices, granules[i], start);
+  };
+  after_all(task.after, [this, found, scan = std::move(scan), report = task.report] {
+    host_threads_.submit(divide_up(found->size(), kGranulesAtATime), scan,
+                         [found, report] { report({.extremes = *found}); });
+  });
+}
+
+device::Mapping Executor::mapping(const step::Binding& binding) {
+  const auto& [id, range, base, place] = binding;
   if (range.empty()) return {};
-  const auto logical = std::ranges::find(order.launch.arrays, id, &ArrayArgument::array)->base + range.begin;
-  return {logical, range.size(),
-          bias ? in_pool({order.device, *bias}, range) : array(id).own.data() + range.begin};
+  if (!place) return {base + range.begin, range.size(), array(id).own.data() + range.begin};
+  auto packing = place->packing;
+  packing.origin += static_cast<std::int64_t>(base);
+  return {base + range.begin, range.size(), in_pool({place->device, place->bias}, range.begin), packing};
 }
 
 void Executor::run(const step::Conclude& /*order*/, const Task& task) {
@@ -271,18 +326,18 @@ void Executor::run(const step::Conclude& /*order*/, const Task& task) {
 void Executor::run(const step::Run& order, const Task& task) {
   device::Run run{.launch = order.launch, .piece = order.piece, .variant = order.variant};
   const auto bind = [&](const step::Binding& binding) {
-    if (!binding.bias && !binding.range.empty() && device(order.device).info().is_gpu())
+    if (!binding.place && !binding.range.empty() && device(order.device).info().is_gpu())
       run.on_host.emplace_back(array(binding.array).memory(), binding.range);
-    return mapping(binding, order);
+    return mapping(binding);
   };
   std::ranges::transform(order.sites, std::back_inserter(run.sites), bind);
   std::ranges::transform(order.arrays, std::back_inserter(run.arrays), bind);
   std::vector<step::Part> in_host_memory;
-  for (const auto& [id, range, bias] : order.sites) {
+  for (const auto& [id, range, base, place] : order.sites) {
     // A few threads in a vast range are more likely to pick at it than to use it all.
     const auto share = range.size() / volume(order.launch.block) / volume(order.launch.grid);
-    if (!bias && range.size() >= kHugePageBytes && share < kHugePageBytes)
-      in_host_memory.push_back({id, {range}});
+    if (!place && range.size() >= kHugePageBytes && share < kHugePageBytes)
+      in_host_memory.push_back({id, {Strip::of(range)}});
   }
   auto own = timed(after_preparing(in_host_memory, task));
   if (order.prints) {

@@ -63,19 +63,23 @@ private:
   void run(const step::Inspect& order, const Task& task);
   void run(const step::Fill& order, const Task& task);
   void run(const step::Copy& order, const Task& task);
+  void run(const step::Combine& order, const Task& task);
+  void run(const step::Summarise& order, const Task& task);
   void run(const step::Run& order, const Task& task);
   /// Stands in for a step that cannot run, and only keeps its place in the order.
   void run(const step::Conclude& order, const Task& task);
 
   HostArray& array(ArrayId id);
   device::Device& device(std::uint32_t index) const { return *devices_.all.at(index); }
-  std::byte* in_pool(step::Place place, ByteRange range) const;
-  device::Mapping mapping(const step::Binding& binding, const step::Run& order);
+  std::byte* in_pool(const step::Place& place, std::uint64_t offset) const;
+  device::Copy staging(device::Copy::Direction direction, const step::Part& part, const step::Place& place);
+  device::Mapping mapping(const step::Binding& binding);
   Task after_preparing(const std::vector<step::Part>& parts, Task task);
   Task timed(Task task) const;
   void finish_in_turn(const Task& task, const std::function<std::optional<Failure>()>& work);
   void on_device(std::uint32_t index, device::Command command, const Task& task);
-  void on_host(const std::vector<ByteRange>& ranges, std::function<void(ByteRange)> work, const Task& task);
+  /// Calls `work` for each row of the strips, or for each part of a long one.
+  void on_host(const std::vector<Strip>& strips, std::function<void(ByteRange)> work, const Task& task);
   void transfer(window::Transfer::Direction direction, WorkerId peer, const step::Part& part,
                 const Bytes& key, const Task& task);
 

@@ -15,7 +15,7 @@ namespace outspan {
 namespace {
 
 using ::testing::ElementsAre;
-using Bits = std::bitset<64>;
+using Bits = std::bitset<256>;
 
 Bits bits_of(const Region& region) {
   Bits bits;
@@ -25,22 +25,52 @@ Bits bits_of(const Region& region) {
   return bits;
 }
 
+Bits bits_of(const Strip& strip) {
+  Bits bits;
+  for (std::uint64_t row = 0; row < strip.rows; ++row) {
+    for (std::uint64_t i = 0; i < strip.width; ++i) {
+      if (const auto at = strip.begin + static_cast<std::int64_t>(row * strip.pitch + i); at >= 0)
+        bits.set(at);
+    }
+  }
+  return bits;
+}
+
 TEST(Region, AgreesWithASetOfBytes) {
   std::mt19937 random(1);
   std::array<Region, 2> regions;
-  for (int i = 0; i < 3000; ++i) {
-    const auto begin = random() % 52;
-    const ByteRange range{begin, begin + random() % 12};
+  for (int i = 0; i < 6000; ++i) {
+    const std::uint64_t pitch = std::array{8, 8, 12, 16}.at(random() % 4),
+                        rows = random() % 2 == 0 ? 1 : 1 + random() % 8;
+    const Strip strip{static_cast<std::int64_t>(random() % 110) - 10, random() % (rows == 1 ? 40 : 10), pitch,
+                      rows};
     auto& region = regions.at(random() % 2);
-    const auto before = bits_of(region), change = Bits((1U << range.size()) - 1) << range.begin;
-    ASSERT_EQ(region.contains(range), (before & change) == change);
+    if (random() % 30 == 0) region = {};
+    const auto before = bits_of(region), change = bits_of(strip), hull = bits_of(Strip::of(strip.hull()));
+    ASSERT_EQ(region.contains(strip.hull()), (before & hull) == hull);
     const bool adds = random() % 2 == 0;
-    adds ? region.add(range) : region.remove(range);
-    ASSERT_EQ(bits_of(region), adds ? before | change : before & ~change);
-    ASSERT_EQ(region.bytes(), bits_of(region).count());
-    ASSERT_EQ(bits_of(regions[0] & regions[1]), bits_of(regions[0]) & bits_of(regions[1]));
-    ASSERT_EQ(bits_of(regions[0] - regions[1]), bits_of(regions[0]) & ~bits_of(regions[1]));
+    adds ? region.add_strip(strip) : region.remove(Region::of({strip}));
+    const auto now = bits_of(region);
+    ASSERT_EQ(now, adds ? before | change : before & ~change);
+    ASSERT_EQ(region.bytes(), now.count());
+    ASSERT_EQ(Region::of(region.strips()), region);
+    ASSERT_TRUE(region.empty() || (region.hull().begin == region.ranges().front().begin &&
+                                   region.hull().end == region.ranges().back().end));
+    const auto &left = regions[0], &right = regions[1];
+    ASSERT_EQ(bits_of(left & right), bits_of(left) & bits_of(right));
+    ASSERT_EQ(bits_of(left - right), bits_of(left) & ~bits_of(right));
+    ASSERT_EQ(left == right, bits_of(left) == bits_of(right));
   }
+}
+
+TEST(Region, StripsOfABillionRowsJoinIntoOneRange) {
+  constexpr std::uint64_t kRows = 1'000'000'000, kPitch = 1000;
+  Region all;
+  for (const std::int64_t column : {0, 500, 250, 750}) {
+    all.add_strip({column + 123, 250, kPitch, kRows});
+    EXPECT_LE(all.strips().size(), 8);
+  }
+  EXPECT_THAT(all.ranges(), ElementsAre(ByteRange{123, 123 + kRows * kPitch}));
 }
 
 TEST(Text, SizesArePowersOf1024) {

@@ -37,7 +37,7 @@ TEST(CpuDevice, PieceRunsItsOwnBlocksAndTripsWithTheLaunchsGrid) {
   auto piece = Piece::whole(launch.grid);
   piece.axes[0] = piece.axes[Piece::kTripAxis] = {1, 2};
   Memory memory{Bytes(12)};
-  EXPECT_FALSE(Bench(kernel).run(launch, piece, {{{}, {0, 12}}}, memory));
+  EXPECT_FALSE(Bench(kernel).run_anywhere(launch, piece, memory));
   EXPECT_THAT(memory[0], ElementsAre(0, 0, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0));
 }
 

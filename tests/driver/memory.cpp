@@ -324,6 +324,35 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
   });
 }
 
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* order, CUstream stream) {
+  return in_context([&](CUctx_st& gpu, Lock&) {
+    const bool is_upload = order->srcMemoryType == CU_MEMORYTYPE_HOST;
+    if (order->srcXInBytes + order->srcY + order->dstXInBytes + order->dstY != 0 ||
+        (is_upload ? order->dstMemoryType : order->srcMemoryType) != CU_MEMORYTYPE_DEVICE ||
+        (!is_upload && order->dstMemoryType != CU_MEMORYTYPE_HOST))
+      violation("a copy of rows is of a kind that the stand-in lacks");
+    const auto extent = [&](std::size_t pitch) {
+      require(pitch >= order->WidthInBytes && pitch < 1U << 31 && order->Height > 0);
+      return (order->Height - 1) * pitch + order->WidthInBytes;
+    };
+    const auto to_bytes = extent(order->dstPitch), from_bytes = extent(order->srcPitch);
+    require_locked(gpu, is_upload ? order->srcHost : order->dstHost, is_upload ? from_bytes : to_bytes);
+    const device::Segment rows{
+        is_upload ? on_device(gpu, order->dstDevice, to_bytes) : static_cast<std::byte*>(order->dstHost),
+        is_upload ? static_cast<const std::byte*>(order->srcHost)
+                  : on_device(gpu, order->srcDevice, from_bytes),
+        order->WidthInBytes,
+        order->Height,
+        order->dstPitch,
+        order->srcPitch};
+    submit(gpu, stream, is_upload ? "upload" : "download",
+           fmt::format("bytes={} rows={}", rows.rows * rows.bytes, rows.rows), [rows](const auto& finish) {
+             rows.copy();
+             finish(CUDA_SUCCESS);
+           });
+  });
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t count, CUstream stream) {
   return fill_later(address, value, count, stream);
 }

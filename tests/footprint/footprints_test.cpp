@@ -53,10 +53,10 @@ TEST(Footprint, GridStrideLoopIsCutBetweenTrips) {
 }
 
 TEST(Footprint, ObstacleNamesArgumentLineAndCause) {
-  EXPECT_EQ(footprints_of("out[in[i]] = 1;").obstacle(), "'out' is indexed by loaded data at line 3");
-  EXPECT_THAT(footprints_of("out[i] = atomicAdd(in, 1);").obstacle(), HasSubstr("atomic on 'in'"));
-  EXPECT_THAT(footprints_of("out[i] = 1; __threadfence();").obstacle(), HasSubstr("fence"));
-  EXPECT_EQ(footprints_of("atomicAdd(out, in[i]);").obstacle(), "");
+  EXPECT_EQ(footprints_of("out[in[i]] = 1;").obstacle().cause, "'out' is indexed by loaded data at line 3");
+  EXPECT_THAT(footprints_of("out[i] = atomicAdd(in, 1);").obstacle().cause, HasSubstr("atomic on 'in'"));
+  EXPECT_THAT(footprints_of("out[i] = 1; __threadfence();").obstacle().cause, HasSubstr("fence"));
+  EXPECT_EQ(footprints_of("atomicAdd(out, in[i]);").obstacle().cause, "");
 }
 
 TEST(Footprint, OnlyScalarsThatSteerKeyACut) {

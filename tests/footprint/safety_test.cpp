@@ -81,13 +81,18 @@ TEST(Safety, WhatIsProvenNeverFaults) {
     const RandomKernel text(seed);
     const auto kernel = compile(text.source);
     Bench bench(kernel);
+    std::mt19937 random(seed);
+    const auto sizes = text.sizes(random);
     // Ever smaller arrays, until the kernel runs over their ends.
-    for (auto elements = text.elements; elements > 0; elements = elements * 2 / 3) {
+    for (std::uint64_t elements = RandomKernel::kElements; elements > 0; elements = elements / 2) {
       const auto bytes = elements * text.element_bytes;
-      Memory memory{Bytes(bytes), Bytes(bytes), Bytes(256 * text.element_bytes)};
-      const auto launch = make_launch(kernel, text.grid, text.block,
-                                      {Span{ArrayId{0}, bytes}, Span{ArrayId{1}, bytes},
-                                       Span{ArrayId{2}, memory[2].size()}, text.n, text.p, text.w});
+      Memory memory{Bytes(bytes), Bytes(bytes), Bytes(256 * text.element_bytes),
+                    Bytes(RandomKernel::kElements * sizeof(int)), Bytes(1024)};
+      std::vector<Value> values;
+      for (std::uint64_t i = 0; i < memory.size(); ++i)
+        values.emplace_back(Span{ArrayId{i}, memory[i].size()});
+      values.insert(values.end(), {sizes.n, sizes.p, sizes.w});
+      const auto launch = make_launch(kernel, sizes.grid, text.block, values);
       const bool is_proven = std::ranges::all_of(
           Footprints(kernel.program, launch, kernel.image.labels, true).safety(), &Safety::is_in_bounds);
       const auto failure = bench.run_whole(launch, memory);

@@ -65,7 +65,7 @@ std::vector<ByteRange> ranges_of(const Steps& steps, WorkerId executor) {
   for (const auto& step : steps) {
     const auto* order = std::get_if<Order>(&step.action);
     if (order == nullptr || step.executor != executor) continue;
-    for (const auto range : order->part.ranges) bytes.add(range);
+    bytes.add(Region::of(order->part.strips));
   }
   return bytes.ranges();
 }
@@ -182,8 +182,8 @@ TEST(Plan, PrerequisitesPointBackAndPiecesStayInsideThePool) {
         for (const auto earlier : step.after) ASSERT_LT(earlier, step.id);
         const auto* run = std::get_if<step::Run>(&step.action);
         if (run == nullptr) continue;
-        for (const auto& [array, range, bias] : run->sites)
-          ASSERT_TRUE((bias && ByteRange{0, cap}.contains({range.begin + *bias, range.end + *bias})));
+        for (const auto& [array, range, base, place] : run->sites)
+          ASSERT_TRUE((place && ByteRange{0, cap}.contains({place->of(range.begin), place->of(range.end)})));
       }
     }
   }

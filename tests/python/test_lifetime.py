@@ -188,3 +188,17 @@ def test_a_worker_killed_at_any_moment_gives_an_error_or_the_right_answer(launch
         assert outcome
         with contextlib.suppress(outspan.WorkerError):
             cu.close()
+
+
+def test_an_array_may_be_freed_while_workers_still_pass_it_around():
+    n = 1 << 18
+    values = np.arange(n, dtype=np.int32)
+    with outspan.connect(workers=2, device_memory="256KiB") as cu:
+        smooth = cu.buildkernel(SMOOTH, "smooth")(blocks(n), 256)
+        result = cu.array(values)
+        for _ in range(6):
+            source, result = result, cu.zeros(n, np.int32)
+            smooth(result, source, n)
+            source.free()
+            values = smoothed(values)
+        np.testing.assert_array_equal(result.numpy(), values)

@@ -1,42 +1,12 @@
-"""Each pattern that splits matches NumPy whole, under a cap of an eighth of its data, and on two workers."""
-
-from dataclasses import dataclass
+"""Maps and stencils split."""
 
 import numpy as np
-import pytest
-from kernels import ON_GPU, SMOOTH, blocks, smoothed
+from kernels import SMOOTH, blocks, smoothed
+from patterns import INDEX, XY, Case, N, Patterns, numbers, pair
 
 import outspan
 
-N = 200_003
-PATTERNS = {}
-INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
-XY = "int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;"
-
-
-@dataclass
-class Case:
-    source: str
-    grid: object
-    block: object
-    arguments: tuple
-    expected: np.ndarray
-    """What the first argument holds afterwards."""
-    shared: int = 0
-
-
-def pattern(make):
-    PATTERNS[make.__name__] = make
-    return make
-
-
-def numbers(shape, dtype=np.float32, seed=0):
-    """Small whole numbers, so that float arithmetic on them is exact."""
-    return np.random.default_rng(seed).integers(-50, 50, shape).astype(dtype)
-
-
-def pair(shape=N, dtype=np.float32):
-    return numbers(shape, dtype, 1), numbers(shape, dtype, 2)
+pattern = Patterns()
 
 
 def map_case(body, out, source, expected, grid=None, block=256, n=N):
@@ -305,32 +275,7 @@ def blocks_numbered_in_two_dimensions():
     return map_case(body, y, x, -x, grid=(300, 3))
 
 
-@pytest.mark.parametrize("setting", ["whole", "capped", "two-workers"])
-@pytest.mark.parametrize("name", PATTERNS)
-def test_pattern_matches_numpy(name, setting):
-    case = PATTERNS[name]()
-    inputs = {id(value): value for value in case.arguments if isinstance(value, np.ndarray)}
-    cap = None if setting == "whole" else sum(value.nbytes for value in inputs.values()) // 8
-    with outspan.connect(device_memory=cap, workers=2 if setting == "two-workers" else 1) as cu:
-        arrays = {key: cu.array(value) for key, value in inputs.items()}
-        arguments = [arrays.get(id(value), value) for value in case.arguments]
-        launcher = cu.buildkernel(case.source, "k")(case.grid, case.block, case.shared)
-        plan = launcher.explain(*arguments)
-        launcher(*arguments)
-        np.testing.assert_array_equal(arguments[0].numpy(), case.expected)
-        stats = cu.stats()
-
-    assert plan.reason == ""
-    assert stats["pieces"] == plan.pieces
-    if cap is None:
-        assert plan.pieces == 1
-        assert stats["bytes_to_device"] <= (sum(value.nbytes for value in inputs.values()) if ON_GPU else 0)
-        return
-    assert 8 <= plan.pieces <= 64
-    assert stats["bytes_to_device"] <= 1.5 * 8 * cap
-    for worker in stats["workers"]:
-        assert worker["pieces"] > 0
-        assert all(device["peak_bytes"] <= cap for device in worker["devices"])
+test_pattern_matches_numpy = pattern.as_test()
 
 
 def test_grid_stride_over_five_gibibytes():

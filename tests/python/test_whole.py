@@ -18,7 +18,11 @@ CASES = {
         "'out' is indexed by loaded data",
         lambda out: out[ORDER] == VALUES,
     ),
-    "gather": ("out[i] = in[in[i]];", "'in' is indexed by loaded data", lambda out: out == VALUES[VALUES]),
+    "gather": (
+        "out[i] = in[in[i] * 40503u % 65536];",
+        "'in' is indexed by loaded data",
+        lambda out: out == VALUES[VALUES * 40503 % 65536],
+    ),
     "tickets": (
         "out[atomicAdd(order + 1, 1) - first] = in[i];",
         "line 3",
@@ -29,10 +33,15 @@ CASES = {
         "'in' is indexed by",
         lambda out: (out <= 500) | (out == VALUES[0]),
     ),
-    "chosen pointer": (
-        "const int *p = i % 2 ? in : order; out[i] = p[i];",
+    "last block": (
+        "out[i] = in[i]; __threadfence(); if (atomicAdd(order + 1, 1) == first + 65535) out[0] = -1;",
         "line 3",
-        lambda out: out == np.where(np.arange(N) % 2, VALUES, ORDER),
+        lambda out: out == np.append(-1, VALUES[1:]),
+    ),
+    "pointer in memory": (
+        "__shared__ const int *p[2]; p[i % 2] = i % 2 ? in : order; __syncthreads(); out[i] = p[first < 0][i];",
+        "pointer at line 3",
+        lambda out: out == ORDER,
     ),
 }
 
@@ -56,7 +65,7 @@ def test_runs_whole_and_right(name, workers):
         assert is_right(arguments[0].numpy()).all()
     assert plan.pieces == 1
     assert reason in plan.reason
-    assert plan.reason in str(plan)
+    assert f"It runs whole: {plan.reason}.\nTo let it split, " in str(plan)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -3,7 +3,7 @@
 
 #include "compile/kernel.hpp"
 #include "device/device.hpp"
-#include "footprint/footprints.hpp"
+#include "plan/cutter.hpp"
 
 namespace outspan::testing {
 
@@ -23,18 +23,26 @@ Launch make_launch(const CompiledKernel& kernel, Dim3 grid, Dim3 block, const st
 /// The contents of each array, by its id.
 using Memory = std::vector<Bytes>;
 
+SummaryPtr summary_of(const Indices& indices, const Memory& memory);
+
 /// The real CPU device, with one kernel.
 class Bench {
 public:
   explicit Bench(const CompiledKernel& kernel);
 
-  /// Each access site may touch only its range in `sites`; the device stops at any other access.
-  std::optional<Failure> run(const Launch& launch, const Piece& piece,
-                             const IdVector<ptx::SiteId, Footprint::Site>& sites, Memory& memory);
+  /// Stages the piece's slices over `poison`, runs it, and copies back what it may write. Each site may touch
+  /// only its own range; the device stops at any other access.
+  std::optional<Failure> run_staged(Launch launch, const Cut& cut, const Cut::Part& part, Memory& memory,
+                                    Bytes& state, std::uint8_t poison);
   /// Each site may touch all of its array. No analysis takes part.
-  std::optional<Failure> run_whole(const Launch& launch, Memory& memory);
+  std::optional<Failure> run_anywhere(const Launch& launch, const Piece& piece, Memory& memory);
+  std::optional<Failure> run_whole(const Launch& launch, Memory& memory) {
+    return run_anywhere(launch, Piece::whole(launch.grid), memory);
+  }
 
 private:
+  std::optional<Failure> run(device::Run order);
+
   const CompiledKernel& kernel_;
   std::unique_ptr<device::Device> device_ = device::open_cpu_device(2);
 };

@@ -1,4 +1,5 @@
 // Atomics on memory that only this thread touches: its block's shared memory, and its private copies.
+#include "ptx/atomics.hpp"
 #include "device/cpu/memory.hpp"
 #include "device/cpu/runtime.hpp"
 
@@ -41,7 +42,7 @@ Ir combined_lanes(Builder& ir, AtomicOp operation, Ir vector) {
 
 Ir Memory::atomic(const Access& access) {
   const auto space = access.site.space;
-  if (!neutral_element(access.site)) return through_runtime(access);
+  if (!neutral_element(access.site.atomic, access.site.bytes)) return through_runtime(access);
   if (space == Space::Shared) return update_unlocked(access);
   if (space != Space::Argument || used_[access.id]) return through_runtime(access);
   return ir_.choose(
@@ -69,8 +70,9 @@ Ir Memory::update_unlocked(const Access& access) {
   const auto given = access.value.operands[1];
   if (shapes_[access.index].is_uniform() && !wants_result && !sums_in_shared) {
     auto* steps = ir_.resized(ir_.extract(places.steps, ir_.number(0, 32)), 64);
-    auto* operands = ir_.select(ir_.from_mask(access.mask, lanes), prepared(values_.vector(given)),
-                                ir_.number(neutral_element(site).value_or(0), bits, lanes));
+    auto* operands =
+        ir_.select(ir_.from_mask(access.mask, lanes), prepared(values_.vector(given)),
+                   ir_.number(neutral_element(site.atomic, site.bytes).value_or(0), bits, lanes));
     update(ir_.offset(places.first, ir_.apply(LLVMMul, steps, places.scale)),
            combined_lanes(ir_, operation, operands));
     return nullptr;

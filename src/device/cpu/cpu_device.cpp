@@ -1,8 +1,6 @@
 // The plug-in's entry point, and its queues.
 #include <fmt/format.h>
 
-#include <cstring>
-
 #include "base/host_copies.hpp"
 #include "base/pages.hpp"
 #include "base/thread_pool.hpp"
@@ -59,9 +57,15 @@ private:
   Start in_chunks(const std::vector<Segment>& segments, std::function<void(const Segment&)> work,
                   Completion finish) {
     std::vector<Segment> chunks;
-    for (const auto& [to, from, bytes] : segments) {
-      for (std::uint64_t at = 0; at < bytes; at += kCopyChunk)
-        chunks.push_back({to + at, from + at, std::min(kCopyChunk, bytes - at)});
+    for (const auto& segment : segments) {
+      const auto rows = std::max<std::uint64_t>(kCopyChunk / segment.bytes, 1);
+      for (std::uint64_t row = 0; row < segment.rows; row += rows) {
+        auto rest = segment.rows_from(row, std::min(rows, segment.rows - row));
+        for (; rest.bytes > kCopyChunk;
+             rest = {rest.to + kCopyChunk, rest.from + kCopyChunk, rest.bytes - kCopyChunk})
+          chunks.push_back({rest.to, rest.from, kCopyChunk});
+        chunks.push_back(rest);
+      }
     }
     return [this, chunks = std::move(chunks), work = std::move(work), finish = std::move(finish)] {
       threads_.submit(
@@ -71,9 +75,7 @@ private:
   }
 
   Start starter(const device::Copy& copy, Completion finish) {
-    return in_chunks(
-        copy.segments, [](const Segment& part) { std::memcpy(part.to, part.from, part.bytes); },
-        std::move(finish));
+    return in_chunks(copy.segments, &Segment::copy, std::move(finish));
   }
 
   Start starter(const device::Clear& clear, Completion finish) {

@@ -109,11 +109,11 @@ KernelFunction* link(LLVMOrcLLJITRef jit, const ObjectCode& code) {
 
 }  // namespace
 
-MachineCode::MachineCode(const ptx::Image& image, const ptx::Program& program,
+MachineCode::MachineCode(const ptx::Image& image, const std::string& variant, const ptx::Program& program,
                          const Specialisation& specialisation)
     : jit_(make_linker()) {
   const auto afresh = [&] { return compile(program, specialisation); };
-  const auto code = prints_ir() ? afresh() : through_cache(image, program, specialisation, afresh);
+  const auto code = prints_ir() ? afresh() : through_cache(image, variant, program, specialisation, afresh);
   schedule_ = code.schedule;
   function_ = link(jit_.get(), code);
 }

@@ -10,10 +10,11 @@ struct LLVMOrcOpaqueLLJIT;
 namespace outspan::cpu {
 
 /// A kernel as machine code for `processor()`, from the disk cache if it is there.
-/// `program` must follow from `image` alone, and outlive this.
+/// `program` must follow from `image` and `variant` alone, and outlive this.
 class MachineCode {
 public:
-  MachineCode(const ptx::Image& image, const ptx::Program& program, const Specialisation& specialisation);
+  MachineCode(const ptx::Image& image, const std::string& variant, const ptx::Program& program,
+              const Specialisation& specialisation);
 
   KernelFunction* function() const { return function_; }
   const Schedule& schedule() const { return schedule_; }

@@ -106,6 +106,10 @@ Memory::Located Memory::locate(const Access& access, unsigned row, Ir index, std
                           *constant + before);
     }
   }
+  if (access.site.is_packed) {
+    const auto packed = locate_packed(access, reach.first, steps, extent * access.scale + access.site.bytes);
+    return {packed.pointer, ir_.both(in_bounds, packed.in_bounds)};
+  }
   return {ir_.offset(reach.first, ir_.apply(LLVMMul, steps, access.scale)), in_bounds};
 }
 
@@ -167,9 +171,10 @@ Ir Memory::by_rows(const Access& access, std::int64_t stride) {
     return ir_.concatenate(std::move(rows));
   };
   const bool can_mask = is_proven && step == 1 && layout_.width > 1 && can_mask_accesses(site) &&
-                        !site.is_volatile && site.space != Space::Unknown;
+                        !site.is_volatile && site.space != Space::Unknown && !site.is_packed;
   return ir_.choose(
-      is_fast, fast, [&] { return can_mask ? at_edge(access, index) : scattered(access, is_proven); },
+      is_fast, fast,
+      [&] { return can_mask ? at_edge(access, index) : scattered(access, is_proven && !site.is_packed); },
       is_proven);
 }
 

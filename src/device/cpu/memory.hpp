@@ -67,6 +67,11 @@ private:
   void scatter(const Places& places, Ir data, bool is_volatile);
   Ir through_runtime(const Access& access);
 
+  // packed.cpp: sites whose window may leave out part of each row. `steps` are within the window's count.
+  Located locate_packed(const Access& access, Ir first, Ir steps, std::uint64_t bytes);
+  /// Also returns the lanes for which `bytes` bytes are not all there.
+  std::pair<Places, Ir> pack(const Access& access, const Places& places, std::uint64_t bytes);
+
   // record_accesses.cpp
   void move_record(const Record& record, Ir mask);
   void load_record(const Record& record, const std::vector<Ir>& pointers);

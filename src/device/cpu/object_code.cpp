@@ -36,7 +36,7 @@ std::string llvm_identity() {
 /// Taken as the plug-in is loaded, before an upgrade can replace the file.
 const std::string kLlvm = llvm_identity();  // NOLINT(bugprone-throwing-static-initialization)
 
-Fields key_for(const ptx::Image& image, const Specialisation& specialisation) {
+Fields key_for(const ptx::Image& image, const std::string& variant, const Specialisation& specialisation) {
   // A structured binding, so that a new member does not compile until it is considered. Those that are left
   // out serve messages and GPUs.
   const auto& [name, entry, text, is_binary, is_pointer, labels, slots, variables, prints] = image;
@@ -49,6 +49,7 @@ Fields key_for(const ptx::Image& image, const Specialisation& specialisation) {
           entry,
           std::string(is_pointer.begin(), is_pointer.end()),
           packed(variables),
+          variant,
           bytes_of(specialisation)};
 }
 
@@ -74,11 +75,11 @@ const void* import_at(const std::string& place, const ptx::Program& program) {
 
 }  // namespace
 
-ObjectCode through_cache(const ptx::Image& image, const ptx::Program& program,
+ObjectCode through_cache(const ptx::Image& image, const std::string& variant, const ptx::Program& program,
                          const Specialisation& specialisation, const std::function<ObjectCode()>& compile) {
   const auto cache = DiskCache::of_user();
   if (!cache.is_on() || plugin().build_id.empty() || kLlvm.empty()) return compile();
-  const auto key = key_for(image, specialisation);
+  const auto key = key_for(image, variant, specialisation);
   if (const auto entry = cache.find(key)) {
     ObjectCode code{entry->at(0)};
     for (const auto& place : unpacked(entry->at(1))) code.imports.push_back(import_at(place, program));

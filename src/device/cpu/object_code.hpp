@@ -12,7 +12,7 @@ struct ObjectCode {
 };
 
 /// What `compile` gives, or gave to any process when all that it depends on was the same.
-ObjectCode through_cache(const ptx::Image& image, const ptx::Program& program,
+ObjectCode through_cache(const ptx::Image& image, const std::string& variant, const ptx::Program& program,
                          const Specialisation& specialisation, const std::function<ObjectCode()>& compile);
 
 }  // namespace outspan::cpu

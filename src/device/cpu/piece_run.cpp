@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "device/cpu/resident_blocks.hpp"
+#include "ptx/carry.hpp"
 #include "ptx/spans.hpp"
 
 namespace outspan::cpu {
@@ -41,66 +42,83 @@ device::Mapping read_only(Space space, const Bytes& bytes) {
 
 }  // namespace
 
-Kernel::Kernel(ptx::Image image) : image_(std::move(image)), program_(ptx::with_spans(image_.program())) {}
+Kernel::Kernel(ptx::Image image) : image_(std::move(image)), program_(image_.program()) {}
 
-const MachineCode& Kernel::code_for(const Launch& launch) {
+Kernel::Build Kernel::build_for(const device::Run& run) {
+  const auto& variant = run.variant;
+  const bool resumes = variant.resumed != ptx::kNoLoop;
+  if (run.sites.size() != program_.sites.size() + (resumes ? 1 : 0)) {
+    throw InternalError(
+        "A worker reads a kernel differently from its controller. Use one version of Outspan on all "
+        "machines.");
+  }
+  auto name = resumes ? std::to_string(raw(variant.resumed)) : "";
+  for (std::size_t i = 0; i < variant.sites.size(); ++i)
+    name += variant.sites[i].is_packed ? " " + std::to_string(i) : "";
+
   const std::scoped_lock lock(mutex_);
-  const auto specialisation = Specialisation::of(launch);
-  return code_.try_emplace(specialisation, image_, program_, specialisation).first->second;
+  if (!variants_.contains(name)) {
+    auto program = resumes ? ptx::resumable(program_, variant.resumed) : ptx::with_spans(program_);
+    for (auto& site : program.sites)
+      site.is_packed =
+          site.space == Space::Argument && !variant.sites.empty() && variant.sites[site.binding].is_packed;
+    variants_.emplace(name, Adapted{std::move(program)});
+  }
+  auto& [program, code] = variants_.at(name);
+  const auto specialisation = Specialisation::of(run.launch);
+  return {program, code.try_emplace(specialisation, image_, name, program, specialisation).first->second};
 }
 
 PieceRun::PieceRun(std::shared_ptr<Kernel> kernel, device::Run run, unsigned threads)
     : kernel_(std::move(kernel)),
       run_(std::move(run)),
-      code_(kernel_->code_for(run_.launch)),
+      build_(kernel_->build_for(run_)),
       everything_(run_.arrays) {
-  const auto& program = kernel_->program();
+  const auto& program = build_.program;
   const auto& launch = run_.launch;
   const auto constants = read_only(Space::Constant, program.constants);
   const auto parameters = read_only(Space::Parameter, launch.parameters);
   everything_.insert(everything_.end(), {constants, parameters});
-  if (run_.sites.size() != program.sites.size())
-    throw InternalError(
-        "A worker reads a kernel differently from its controller. Use one version of Outspan on all "
-        "machines.");
-  for (const auto id : program.sites.ids()) {
-    if (program.sites[id].space == Space::Constant) run_.sites[id] = constants;
-    if (program.sites[id].space == Space::Parameter) run_.sites[id] = parameters;
+  for (const auto& site : program.sites) {
+    sites_.push_back(site.space == Space::Argument    ? run_.sites.at(site.binding)
+                     : site.space == Space::Constant  ? constants
+                     : site.space == Space::Parameter ? parameters
+                                                      : device::Mapping{});
   }
   invocation_ = {launch.grid, launch.dynamic_shared_bytes, run_.piece.trips().begin, run_.piece.trips().end,
                  launch.parameters.data()};
 
-  const auto& schedule = code_.schedule();
+  const auto& schedule = build_.code.schedule();
   const auto shared_bytes = program.shared_bytes + launch.dynamic_shared_bytes;
   prototype_ = {.shared_stride = static_cast<std::uint32_t>(round_up(shared_bytes, kCacheLine)),
                 .frame_stride = schedule.frame_bytes,
                 .lanes = schedule.layout.lanes(),
                 .shared_bytes = shared_bytes,
                 .program = &program,
-                .sites = run_.sites.data(),
+                .sites = sites_.data(),
                 .everything = &everything_,
                 .console = &console_};
   cut_into_chunks(threads);
 }
 
 void PieceRun::cut_into_chunks(unsigned threads) {
-  const auto& schedule = code_.schedule();
+  const auto& schedule = build_.code.schedule();
   const auto& layout = schedule.layout;
   const auto& axes = run_.piece.axes;
   const auto rows = axes[1].size() * axes[2].size(), blocks = axes[0].size() * rows;
   most_private_bytes_ =
       std::clamp(blocks / threads * volume(layout.block), kLeastPrivateBytes, kMostPrivateBytes);
   // A gang that yields walks through memory in strides, so it had better be wide than one of many.
-  const auto wanted_chunks = threads * (schedule.has_yields                ? 1
-                                        : kernel_->program().loops.empty() ? kChunksPerThread
-                                                                           : kChunksPerThreadWithLoops);
+  const auto wanted_chunks = threads * (schedule.has_yields            ? 1
+                                        : build_.program.loops.empty() ? kChunksPerThread
+                                                                       : kChunksPerThreadWithLoops);
   // So many blocks fill their groups.
   const std::uint32_t unit = layout.is_flat ? layout.width / std::gcd(layout.width, layout.block[0]) : 1;
   const auto blocks_per_chunk = std::min(
       round_up(std::min(divide_up(blocks, wanted_chunks), kMostThreadsPerChunk / volume(layout.block)), unit),
       divide_up(blocks, threads));
   auto in_cache = schedule;
-  if (!uses_local_memory(kernel_->program())) in_cache.local_bytes = 0;
+  if (!uses_local_memory(build_.program)) in_cache.local_bytes = 0;
   const auto scratch_per_unit =
       Scratch::bytes_for(in_cache, prototype_, 2 * unit) - Scratch::bytes_for(in_cache, prototype_, unit);
   const auto widest = schedule.has_lone_blocks
@@ -120,15 +138,14 @@ std::list<Windows> PieceRun::borrow_windows() {
   std::list<Windows> own;
   if (const std::scoped_lock lock(mutex_); !idle_windows_.empty())
     own.splice(own.end(), idle_windows_, idle_windows_.begin());
-  if (own.empty())
-    own.emplace_back(kernel_->program(), run_.launch.parameters, run_.sites, most_private_bytes_);
+  if (own.empty()) own.emplace_back(build_.program, run_.launch.parameters, sites_, most_private_bytes_);
   return own;
 }
 
 void PieceRun::run_chunk(std::uint64_t chunk) noexcept {
   try {
     auto own = borrow_windows();
-    code_.schedule().has_meetings ? run_resident_blocks(own.front()) : run_gangs(chunk, own.front());
+    build_.code.schedule().has_meetings ? run_resident_blocks(own.front()) : run_gangs(chunk, own.front());
     const std::scoped_lock lock(mutex_);
     idle_windows_.splice(idle_windows_.begin(), own);
   } catch (...) {
@@ -150,19 +167,19 @@ Gang PieceRun::gang_at(std::uint64_t index, Windows& windows) const {
 
 void PieceRun::run_gangs(std::uint64_t chunk, Windows& windows) {
   thread_local Scratch scratch;
-  scratch.fit(code_.schedule(), prototype_);
+  scratch.fit(build_.code.schedule(), prototype_);
   const auto end = std::min(gangs_, (chunk + 1) * gangs_per_chunk_);
   for (auto index = chunk * gangs_per_chunk_; index < end && !has_failed_.load(std::memory_order_relaxed);
        ++index) {
     auto gang = gang_at(index, windows);
-    if (code_.function()(&invocation_, &gang, scratch.frames(), scratch.shared(), scratch.local()) == 0)
+    if (build_.code.function()(&invocation_, &gang, scratch.frames(), scratch.shared(), scratch.local()) == 0)
       fail(gang);
   }
 }
 
 /// Blocks start in their order, as kernels that wait for earlier blocks expect.
 void PieceRun::run_resident_blocks(Windows& windows) {
-  ResidentBlocks blocks(code_.function(), code_.schedule(), invocation_);
+  ResidentBlocks blocks(build_.code.function(), build_.code.schedule(), invocation_);
   while (!has_failed_.load(std::memory_order_relaxed)) {
     while (blocks.vacancies() > 0 && next_gang_ < gangs_) {
       if (const auto index = next_gang_++; index < gangs_) blocks.admit(gang_at(index, windows));
@@ -180,7 +197,7 @@ std::optional<Failure> PieceRun::finish() {
 
 void PieceRun::fail(Gang gang) {
   gang.fault.block = {gang.fault.block[0], gang.first[1], gang.first[2]};
-  fail(describe(gang.fault, kernel_->image(), kernel_->program(), run_.launch));
+  fail(describe(gang.fault, kernel_->image(), build_.program, run_.launch));
 }
 
 void PieceRun::fail(Failure failure) {

@@ -10,20 +10,30 @@
 
 namespace outspan::cpu {
 
-/// A kernel, and its machine code for each block size met so far. Safe to use from any thread.
+/// A kernel, and its machine code for each variant and block size met so far. Safe to use from any thread.
 class Kernel {
 public:
+  struct Build {
+    const ptx::Program& program;
+    const MachineCode& code;
+  };
+
   explicit Kernel(ptx::Image image);
 
   const ptx::Image& image() const { return image_; }
-  const ptx::Program& program() const { return program_; }
-  const MachineCode& code_for(const Launch& launch);
+  /// Both parts last as long as the kernel.
+  Build build_for(const device::Run& run);
 
 private:
+  struct Adapted {
+    ptx::Program program;
+    std::map<Specialisation, MachineCode> code;
+  };
+
   ptx::Image image_;
   ptx::Program program_;
   std::mutex mutex_;
-  std::map<Specialisation, MachineCode> code_;
+  std::map<std::string, Adapted> variants_;  // by what the CPU device heeds of them
 };
 
 /// One piece, divided into chunks that threads run in any order.
@@ -48,7 +58,8 @@ private:
 
   std::shared_ptr<Kernel> kernel_;
   device::Run run_;
-  const MachineCode& code_;
+  Kernel::Build build_;
+  IdVector<ptx::SiteId, device::Mapping> sites_;  // of the build's program
   std::vector<device::Mapping> everything_;
   Console console_;
   Invocation invocation_;

@@ -82,9 +82,16 @@ Ir Memory::read_ahead(const Access& access) {
         ir_.both(ir_.compare(LLVMIntEQ, lanes_outside(access, steps, room), 0UL),
                  ir_.compare(LLVMIntNE,
                              window_field(access, offsetof(Window, is_read_only), ir_.integer_type(8)), 0UL));
+    Places places{reach.first, steps, access.scale, access.mask};
+    if (site.is_packed) {
+      const auto [packed, outside] = pack(access, places, kCacheLine);
+      places = packed;
+      is_safe = ir_.both(is_safe, ir_.compare(LLVMIntEQ, outside, 0UL));
+    }
     const auto read_lines = [&] {
-      steps = ir_.select(ir_.from_mask(access.mask, lanes), steps, ir_.number_like(steps, 0));
-      transpose_into(tile, {reach.first, steps, access.scale, access.mask}, bits);
+      auto* first = ir_.extract(places.steps, ir_.first_lane(access.mask));
+      places.steps = ir_.select(ir_.from_mask(access.mask, lanes), places.steps, ir_.splat(first, lanes));
+      transpose_into(tile, places, bits);
       ir_.store(index, starts);
       ir_.store(access.mask, loaded);
       return take(ir_.number(0, 64));

@@ -42,7 +42,12 @@ Memory::Places Memory::checked_places(const Access& access, const Reach& reach) 
         access, lanes_outside(access, ir_.apply(LLVMAnd, address, access.site.bytes - 1), ir_.number(1, 64)),
         ir_.number(1, 8));
   }
-  return {reach.first, is_uniform ? ir_.splat(steps, layout_.lanes()) : steps, access.scale, access.mask};
+  const Places places{reach.first, is_uniform ? ir_.splat(steps, layout_.lanes()) : steps, access.scale,
+                      access.mask};
+  if (!access.site.is_packed) return places;
+  const auto [packed, outside] = pack(access, places, access.site.bytes);
+  stop_unless_none(access, outside, nullptr);
+  return packed;
 }
 
 void Memory::stop_unless_none(const Access& access, Ir lanes, Ir is_misaligned) {
@@ -66,8 +71,11 @@ void Memory::stop_unless_none(const Access& access, Ir lanes, Ir is_misaligned) 
 /// Where this only stands in for rows at their edges, it should be short rather than quick.
 Ir Memory::scattered(const Access& access, bool is_rare) {
   const auto reach = reach_of(access);
-  if (access.site.space != Space::Unknown)
-    return move(access, checked_places(access, reach), is_rare ? nullptr : reach.count);
+  if (access.site.space != Space::Unknown) {
+    auto* count = access.site.is_packed ? window_field(access, offsetof(Window, room), ir_.integer_type(64))
+                                        : reach.count;
+    return move(access, checked_places(access, reach), is_rare ? nullptr : count);
+  }
   // The window is onto the array that the site touched last.
   if (is_rare) return through_runtime(access);
   auto* steps = ir_.apply(LLVMSub, values_.vector(access.index), ir_.splat(reach.lowest, layout_.lanes()));

@@ -4,9 +4,9 @@
 #include <bit>
 #include <cstring>
 
-#include "device/cpu/float_atomics.hpp"
 #include "device/cpu/runtime.hpp"
 #include "device/cpu/windows.hpp"
+#include "ptx/atomics.hpp"
 
 namespace outspan::cpu {
 namespace {
@@ -14,6 +14,7 @@ namespace {
 using device::Mapping;
 using ptx::AtomicOp;
 using ptx::Space;
+using ptx::updated;
 
 template <class T>
 T read(const void* from, std::size_t index = 0) {
@@ -29,42 +30,9 @@ void write(void* to, T value, std::size_t index = 0) {
 
 std::byte* locate(const Mapping& mapping, std::uint64_t address, std::uint64_t bytes) {
   const auto offset = address - mapping.logical;
-  return mapping.bytes >= bytes && offset <= mapping.bytes - bytes ? mapping.address + offset : nullptr;
-}
-
-template <class T>
-T updated(AtomicOp operation, T old, T operand, T replacement) {
-  using Signed = std::make_signed_t<T>;
-  switch (operation) {
-    case AtomicOp::Add: return old + operand;
-    case AtomicOp::FAdd:
-      if constexpr (sizeof(T) >= 4) {
-        using Real = std::conditional_t<sizeof(T) == 4, float, double>;
-        return std::bit_cast<T>(std::bit_cast<Real>(old) + std::bit_cast<Real>(operand));
-      }
-      return old;
-    case AtomicOp::FlushedFAdd:
-      return static_cast<T>(
-          flushed_sum(static_cast<std::uint32_t>(old), static_cast<std::uint32_t>(operand)));
-    case AtomicOp::HalfAdd:
-    case AtomicOp::HalfMin:
-    case AtomicOp::HalfMax:
-    case AtomicOp::BfloatAdd:
-    case AtomicOp::BfloatMin:
-    case AtomicOp::BfloatMax: return static_cast<T>(narrow_update(operation, old, operand, sizeof(T) / 2));
-    case AtomicOp::MinS: return std::min(static_cast<Signed>(old), static_cast<Signed>(operand));
-    case AtomicOp::MaxS: return std::max(static_cast<Signed>(old), static_cast<Signed>(operand));
-    case AtomicOp::MinU: return std::min(old, operand);
-    case AtomicOp::MaxU: return std::max(old, operand);
-    case AtomicOp::And: return old & operand;
-    case AtomicOp::Or: return old | operand;
-    case AtomicOp::Xor: return old ^ operand;
-    case AtomicOp::Exchange: return operand;
-    case AtomicOp::CompareSwap: return old == operand ? replacement : old;
-    case AtomicOp::Increment: return old >= operand ? 0 : old + 1;
-    case AtomicOp::Decrement: return old == 0 || old > operand ? operand : old - 1;
-  }
-  return old;
+  if (mapping.bytes < bytes || offset > mapping.bytes - bytes || !mapping.packing.keeps(address, bytes))
+    return nullptr;
+  return mapping.address + static_cast<std::ptrdiff_t>(offset - mapping.packing.removed_before(address));
 }
 
 /// Applies the operands of `lanes`, which share one address, in one indivisible step.
@@ -166,24 +134,14 @@ std::uint32_t access_anything(Gang* gang, std::uint32_t index, Mask mask, Exchan
   return 1;
 }
 
-/// Calls `use` with a number as wide as the site.
-auto with_width_of(const ptx::Site& site, auto use) {
-  switch (site.bytes) {
-    case 1: return use(std::uint8_t{});
-    case 2: return use(std::uint16_t{});
-    case 4: return use(std::uint32_t{});
-    default: return use(std::uint64_t{});
-  }
-}
-
 }  // namespace
 
 AccessFunction* access_function(const ptx::Site& site) {
-  return with_width_of(site, []<class T>(T) -> AccessFunction* { return access_anything<T>; });
+  return ptx::with_width(site.bytes, []<class T>(T) -> AccessFunction* { return access_anything<T>; });
 }
 
 void update_once(const ptx::Site& site, std::byte* place, std::uint64_t operand) {
-  with_width_of(site, [&]<class T>(T) {
+  ptx::with_width(site.bytes, [&]<class T>(T) {
     const std::atomic_ref cell(*reinterpret_cast<T*>(place));
     for (T seen = cell.load();
          !cell.compare_exchange_weak(seen, updated<T>(site.atomic, seen, static_cast<T>(operand), 0));) {

@@ -5,7 +5,7 @@
 
 #include "base/host_copies.hpp"
 #include "device/cpu/runtime.hpp"
-#include "ptx/fold.hpp"
+#include "ptx/atomics.hpp"
 
 namespace outspan::cpu {
 namespace {
@@ -57,21 +57,49 @@ std::uint64_t base_of(const Program& program, const Indexing& indexing, const By
 
 Wide floor_of(Wide dividend, Wide divisor) { return dividend / divisor - (dividend % divisor < 0 ? 1 : 0); }
 
+/// `lead` is counted from the mapping's start so far.
+Window with_packing(Window window, const Mapping& mapping) {
+  const auto& packing = mapping.packing;
+  window.room = mapping.bytes;
+  if (packing.is_plain()) return window;
+  window.lead += mapping.logical - packing.origin;
+  window.room +=
+      mapping.logical - packing.origin - packing.removed_before(mapping.logical + mapping.bytes - 1);
+  window.reciprocal = packing.reciprocal();
+  window.pitch = packing.pitch;
+  window.gap = packing.gap;
+  window.kept = packing.pitch - packing.gap;
+  window.inverse = 1 / static_cast<double>(packing.pitch);
+  return window;
+}
+
+/// The memory that it takes.
+std::span<std::byte> extent_of(const Mapping& mapping) {
+  const auto place = [&](std::uint64_t offset) {
+    return mapping.address +
+           static_cast<std::ptrdiff_t>(offset - mapping.packing.removed_before(mapping.logical + offset));
+  };
+  return {place(0), place(mapping.bytes - 1) + 1};
+}
+
 Window window_of(const Program& program, const Site& site, const Bytes& parameters, const Mapping& mapping) {
   const auto indexing = Indexing::of(program, site);
   auto window = window_onto(mapping, site.bytes);
   window.base = base_of(program, indexing, parameters);
   window.lowest -= window.base;
-  if (program[indexing.index].bits == 64 || window.count == 0) return window;
+  if (program[indexing.index].bits == 64 || window.count == 0) return with_packing(window, mapping);
   const Wide start = static_cast<std::int64_t>(window.lowest), scale = indexing.scale;
   const Wide least = indexing.is_signed ? -(Wide{1} << 31) : 0;
   const Wide lowest = std::max(-floor_of(-start, scale), least);
   const Wide highest = std::min(floor_of(start + window.count - 1, scale), least + all_ones(32));
   if (highest < lowest) return {.base = window.base};
-  return {.lowest = static_cast<std::uint64_t>(lowest),
-          .count = static_cast<std::uint64_t>(highest - lowest + 1),
-          .first = mapping.address + static_cast<std::ptrdiff_t>(lowest * scale - start),
-          .base = window.base};
+  const auto lead = static_cast<std::uint64_t>(lowest * scale - start);
+  return with_packing({.lowest = static_cast<std::uint64_t>(lowest),
+                       .count = static_cast<std::uint64_t>(highest - lowest + 1),
+                       .first = mapping.address + lead,
+                       .base = window.base,
+                       .lead = lead},
+                      mapping);
 }
 
 /// Sites whose bytes overlap, directly or through others.
@@ -85,10 +113,11 @@ std::vector<Overlap> overlaps_among(const IdVector<SiteId, Mapping>& mappings) {
   for (const auto id : mappings.ids()) {
     if (mappings[id].bytes != 0) order.push_back(id);
   }
-  std::ranges::sort(order, {}, [&](SiteId id) { return mappings[id].address; });
+  std::ranges::sort(order, {}, [&](SiteId id) { return extent_of(mappings[id]).data(); });
   std::vector<Overlap> overlaps;
   for (const auto id : order) {
-    auto *const begin = mappings[id].address, *const end = begin + mappings[id].bytes;
+    const auto own = extent_of(mappings[id]);
+    auto *const begin = own.data(), *const end = begin + own.size();
     if (overlaps.empty() || std::to_address(overlaps.back().bytes.end()) <= begin)
       overlaps.push_back({{begin, end}});
     auto& [bytes, sites] = overlaps.back();
@@ -121,23 +150,6 @@ Window window_onto(const Mapping& mapping, std::uint32_t bytes) {
   return {mapping.logical, mapping.bytes < bytes ? 0 : mapping.bytes - bytes + 1, mapping.address};
 }
 
-std::optional<std::uint64_t> neutral_element(const Site& site) {
-  const auto ones = all_ones(site.bytes * 8), sign = ones ^ (ones >> 1);
-  switch (site.atomic) {
-    case AtomicOp::Add:
-    case AtomicOp::Or:
-    case AtomicOp::Xor:
-    case AtomicOp::MaxU: return 0;
-    case AtomicOp::And:
-    case AtomicOp::MinU: return ones;
-    case AtomicOp::MinS: return ones >> 1;
-    case AtomicOp::MaxS:
-    case AtomicOp::FAdd:
-    case AtomicOp::FlushedFAdd: return sign;
-    default: return std::nullopt;
-  }
-}
-
 Windows::Windows(const Program& program, const Bytes& parameters, const IdVector<SiteId, Mapping>& mappings,
                  std::uint64_t most_private_bytes) {
   bool reads_anywhere = false, writes_anywhere = false;
@@ -154,7 +166,8 @@ Windows::Windows(const Program& program, const Bytes& parameters, const IdVector
       for (const auto id : sites) windows_[id].is_read_only = writes_anywhere ? 0 : 1;
     }
     const auto& model = program.sites[sites.front()];
-    if (!model.is_atomic() || !neutral_element(model) || reads_anywhere || bytes.size() > most_private_bytes)
+    if (!model.is_atomic() || !neutral_element(model.atomic, model.bytes) || reads_anywhere ||
+        bytes.size() > most_private_bytes)
       continue;
     if (used.empty()) used = program.used_values();
     const auto only_contributes = [&](SiteId id) {
@@ -162,7 +175,7 @@ Windows::Windows(const Program& program, const Bytes& parameters, const IdVector
       const auto& mapping = mappings[id];
       const auto spans = mapping.logical | mapping.bytes | reinterpret_cast<std::uintptr_t>(mapping.address);
       return site.is_atomic() && site.atomic == model.atomic && site.bytes == model.bytes &&
-             !used[site.value] && spans % site.bytes == 0;
+             !used[site.value] && spans % site.bytes == 0 && mapping.packing.is_plain();
     };
     if (std::ranges::all_of(sites, only_contributes)) make_private(sites, model, bytes);
   }
@@ -172,7 +185,7 @@ void Windows::make_private(const std::vector<SiteId>& sites, const Site& model, 
   // The margins keep other threads' data off the copy's cache lines.
   auto& copy =
       copies_.emplace_back(Copy{&model, bytes, std::vector<std::byte>(bytes.size() + 2 * kCacheLine)});
-  const auto neutral = neutral_element(model).value_or(0);
+  const auto neutral = neutral_element(model.atomic, model.bytes).value_or(0);
   fill_with_pattern(copy.bytes, std::as_bytes(std::span(&neutral, 1)).first(model.bytes), 0);
   for (const auto id : sites) {
     auto& window = windows_[id];
@@ -184,7 +197,7 @@ void Windows::make_private(const std::vector<SiteId>& sites, const Site& model, 
 
 void Windows::combine() {
   for (const auto& [site, original, bytes] : copies_) {
-    const auto neutral = neutral_element(*site);
+    const auto neutral = neutral_element(site->atomic, site->bytes);
     for (std::size_t at = 0; at < original.size(); at += site->bytes) {
       std::uint64_t operand = 0;
       std::memcpy(&operand, &bytes[kCacheLine + at], site->bytes);

@@ -22,8 +22,14 @@ struct Window {
   std::uint64_t lowest = 0, count = 0;  ///< The indices that are in bounds.
   std::byte* first = nullptr;           ///< The place of `lowest`.
   std::uint64_t base = 0;               ///< The logical address of index zero.
-  std::uint8_t is_read_only = 0;        ///< No site writes it, so it can be read ahead.
-  std::uint8_t is_private = 0;          ///< It is this thread's copy, so updating it takes no lock.
+  // For a packed site, `first` is where `lowest` would lie if nothing were left out.
+  std::uint64_t lead = 0;  ///< The bytes from the packing's origin to `lowest`.
+  std::uint64_t reciprocal = 0, pitch = 0, gap = 0;
+  std::uint64_t kept = kLargestArray;  ///< Of each row.
+  std::uint64_t room = 0;              ///< The bytes from where the origin lies to the window's end.
+  double inverse = 0;                  ///< Of the pitch.
+  std::uint8_t is_read_only = 0;       ///< No site writes it, so it can be read ahead.
+  std::uint8_t is_private = 0;         ///< It is this thread's copy, so updating it takes no lock.
 };
 
 /// The window of a site whose index is its address.
@@ -55,9 +61,5 @@ private:
   IdVector<ptx::SiteId, Window> windows_;
   std::vector<Copy> copies_;
 };
-
-/// What leaves a value as it is under the site's update; nothing if updates cannot be combined among
-/// themselves.
-std::optional<std::uint64_t> neutral_element(const ptx::Site& site);
 
 }  // namespace outspan::cpu

@@ -81,8 +81,8 @@ void CudaDevice::start(device::Copy copy, const std::vector<EventPtr>& after, co
     return link_.start(std::move(copy), after, ticket, std::move(finish));
   // Addresses are unified, and a peer's pool is open to this GPU, so one call serves for both.
   const auto issue = [segments = std::move(copy.segments)](CUstream stream) {
-    for (const auto& [to, from, bytes] : segments)
-      check(driver().cuMemcpyDtoDAsync(address_of(to), address_of(from), bytes, stream), "copy");
+    for (const auto& one : segments)
+      check(driver().cuMemcpyDtoDAsync(address_of(one.to), address_of(one.from), one.bytes, stream), "copy");
   };
   start_operation(Engine::Peer, issue, after, ticket, std::move(finish));
 }

@@ -44,6 +44,7 @@ struct Driver {
   OUTSPAN_IMPORT(cuMemcpyHtoDAsync);
   OUTSPAN_IMPORT(cuMemcpyDtoHAsync);
   OUTSPAN_IMPORT(cuMemcpyDtoDAsync);
+  OUTSPAN_IMPORT(cuMemcpy2DAsync);
   OUTSPAN_IMPORT(cuMemsetD8Async);
   OUTSPAN_IMPORT(cuMemsetD32Async);
   OUTSPAN_IMPORT(cuStreamCreate);

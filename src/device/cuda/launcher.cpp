@@ -13,9 +13,9 @@ namespace {
 using rewrite::FaultRecord;
 using Kind = rewrite::Input::Kind;
 
-/// Where the argument's pointer would point, if all of the array lay as `mapping` does.
-std::uint64_t pointer_by(const device::Mapping& mapping, const ArrayArgument& argument) {
-  return address_of(mapping.address) + (argument.base + argument.view.begin - mapping.logical);
+/// Where a logical address would lie, if all of its array lay as `mapping` does and nothing were left out.
+std::uint64_t pointer_by(const device::Mapping& mapping, std::uint64_t logical) {
+  return address_of(mapping.address) + (logical - mapping.logical);
 }
 
 const ArrayArgument* argument_for(const Launch& launch, std::uint32_t parameter) {
@@ -24,17 +24,26 @@ const ArrayArgument* argument_for(const Launch& launch, std::uint32_t parameter)
 }
 
 /// A slice of which this piece has nothing is touched by none of its threads.
-std::uint64_t slice_pointer(const device::Run& run, const ptx::Program& model, std::uint32_t slice) {
-  for (const auto id : model.sites.ids()) {
-    if (run.variant.sites[raw(id)].slice == slice && run.sites[id].bytes > 0)
-      return pointer_by(run.sites[id], *argument_for(run.launch, model.sites[id].parameter));
+std::uint64_t slice_input(const device::Run& run, const ptx::Program& model, rewrite::Input input) {
+  for (const auto id : run.sites.ids()) {
+    const auto& mapping = run.sites[id];
+    if (run.variant.sites[raw(id)].slice != input.index || mapping.bytes == 0) continue;
+    if (input.kind == Kind::SliceOrigin) return pointer_by(mapping, mapping.packing.origin);
+    if (input.kind == Kind::SliceReciprocal) return mapping.packing.reciprocal();
+    if (input.kind == Kind::SliceGap) return mapping.packing.gap;
+    const bool is_state = id == model.sites.end_id();
+    const auto& argument =
+        is_state ? run.launch.arrays.back() : *argument_for(run.launch, model.sites[id].parameter);
+    return pointer_by(mapping, argument.base + argument.view.begin);
   }
   return 0;
 }
 
 std::uint64_t view_pointer(const device::Run& run, std::uint32_t parameter) {
   const auto* argument = argument_for(run.launch, parameter);
-  return argument == nullptr ? 0 : address_of(run.arrays.at(argument - run.launch.arrays.data()).address);
+  if (argument == nullptr) return 0;
+  const auto& mapping = run.arrays.at(argument - run.launch.arrays.data());
+  return mapping.bytes == 0 ? 0 : pointer_by(mapping, argument->base + argument->view.begin);
 }
 
 Failure refusal(const PieceRun& piece, const DriverError& error) {
@@ -83,7 +92,10 @@ std::uint64_t Launcher::value_of(rewrite::Input input, PieceRun& piece) {
     case Kind::GridSize: return run.launch.grid.at(input.index);
     case Kind::FirstTrip: return run.piece.trips().begin;
     case Kind::EndTrip: return run.piece.trips().end;
-    case Kind::SlicePointer: return slice_pointer(run, piece.kernel->model(), input.index);
+    case Kind::SlicePointer:
+    case Kind::SliceOrigin:
+    case Kind::SliceReciprocal:
+    case Kind::SliceGap: return slice_input(run, piece.kernel->model(), input);
     case Kind::ViewPointer: return view_pointer(run, input.index);
     case Kind::ViewBytes: {
       const auto* argument = argument_for(run.launch, input.index);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 namespace outspan::cuda {
 namespace {
@@ -19,30 +18,59 @@ OperationPtr transfer(Engine engine) {
   return operation;
 }
 
+CUresult copy_rows(Engine engine, const Segment& segment, CUstream stream) {
+  const auto& [to, from, bytes, rows, to_pitch, from_pitch] = segment;
+  const bool is_upload = engine == Engine::Upload;
+  if (rows == 1 || (to_pitch == bytes && from_pitch == bytes)) {
+    return is_upload ? driver().cuMemcpyHtoDAsync(address_of(to), from, rows * bytes, stream)
+                     : driver().cuMemcpyDtoHAsync(to, address_of(from), rows * bytes, stream);
+  }
+  const CUDA_MEMCPY2D order{.srcMemoryType = is_upload ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
+                            .srcHost = from,
+                            .srcDevice = address_of(from),
+                            .srcPitch = from_pitch,
+                            .dstMemoryType = is_upload ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST,
+                            .dstHost = to,
+                            .dstDevice = address_of(to),
+                            .dstPitch = to_pitch,
+                            .WidthInBytes = bytes,
+                            .Height = rows};
+  return driver().cuMemcpy2DAsync(&order, stream);
+}
+
 /// The host's side of each segment is page-locked.
 std::function<void(CUstream)> copying(Engine engine, Segments segments) {
   return [engine, segments = std::move(segments)](CUstream stream) {
-    for (const auto& [to, from, bytes] : segments) {
-      check(engine == Engine::Upload ? driver().cuMemcpyHtoDAsync(address_of(to), from, bytes, stream)
-                                     : driver().cuMemcpyDtoHAsync(to, address_of(from), bytes, stream),
-            "copy");
-    }
+    for (const auto& segment : segments) check(copy_rows(engine, segment, stream), "copy");
   };
 }
 
 /// The two halves of a batch's way: into the buffer, and out of it.
 std::pair<Segments, Segments> by_way_of(std::byte* buffer, const Segments& batch) {
   std::pair<Segments, Segments> halves;
-  for (const auto& [to, from, bytes] : batch) {
-    halves.first.push_back({buffer, from, bytes});
-    halves.second.push_back({to, buffer, bytes});
-    buffer += bytes;
+  for (const auto& [to, from, bytes, rows, to_pitch, from_pitch] : batch) {
+    halves.first.push_back({buffer, from, bytes, rows, bytes, from_pitch});
+    halves.second.push_back({to, buffer, bytes, rows, to_pitch, bytes});
+    buffer += rows * bytes;
   }
   return halves;
 }
 
 void copy_on_host(const Segments& segments) {
-  for (const auto& [to, from, bytes] : segments) std::memcpy(to, from, bytes);
+  for (const auto& segment : segments) segment.copy();
+}
+
+/// Rows that are long, or too far apart for the driver, are copied one at a time.
+Segments without_long_rows(const Segments& segments, std::uint64_t longest) {
+  constexpr std::uint64_t kLargestPitch = (1U << 31) - 1;
+  Segments result;
+  for (const auto& segment : segments) {
+    const bool stays =
+        segment.bytes <= longest && std::max(segment.to_pitch, segment.from_pitch) <= kLargestPitch;
+    for (std::uint64_t row = 0; row < segment.rows; row += result.back().rows)
+      result.push_back(segment.rows_from(row, stays ? segment.rows : 1));
+  }
+  return result;
 }
 
 /// Removes the first `bytes` of `rest`, and returns them.
@@ -88,7 +116,14 @@ std::vector<Segments> Link::in_batches(const Segments& segments) const {
   std::vector<Segments> batches;
   std::uint64_t room = 0;
   for (auto rest : segments) {
-    while (rest.bytes > 0) {
+    for (std::uint64_t row = 0; rest.rows > 1 && row < rest.rows; row += batches.back().back().rows) {
+      if (room < rest.bytes) batches.emplace_back(), room = buffer_bytes_;
+      room -= batches.back()
+                  .emplace_back(rest.rows_from(row, std::min(rest.rows - row, room / rest.bytes)))
+                  .rows *
+              rest.bytes;
+    }
+    while (rest.rows == 1 && rest.bytes > 0) {
       if (room == 0) batches.emplace_back(), room = buffer_bytes_;
       room -= batches.back().emplace_back(take(rest, room)).bytes;
     }
@@ -135,14 +170,19 @@ void Link::start(device::Copy copy, const std::vector<EventPtr>& after, const st
   const auto offset_of = [engine, host = copy.host](const Segment& segment) {
     return static_cast<std::uint64_t>((engine == Engine::Upload ? segment.from : segment.to) - host.data());
   };
-  for (const auto& segment : copy.segments)
-    pins_.note_transfer(copy.host, {offset_of(segment), offset_of(segment) + segment.bytes});
+  // Short rows are gathered in a buffer, which takes one call for many of them.
+  copy.segments = without_long_rows(copy.segments, buffer_bytes_ / 4);
+  for (const auto& segment : copy.segments) {
+    if (segment.rows == 1)
+      pins_.note_transfer(copy.host, {offset_of(segment), offset_of(segment) + segment.bytes});
+  }
 
   // The way is chosen as late as can be, since memory may have been locked by then.
   Ticket::when_issued(after, [=, this, copy = std::move(copy), finish = std::move(finish)](auto earlier) {
     Segments direct, staged;
     for (auto rest : copy.segments) {
-      while (rest.bytes > 0) {
+      if (rest.rows > 1) staged.push_back(rest);
+      while (rest.rows == 1 && rest.bytes > 0) {
         const auto offset = offset_of(rest);
         (pins_.is_pinned(copy.host, offset) ? direct : staged)
             .push_back(take(rest, HostPins::kGranule - offset % HostPins::kGranule));

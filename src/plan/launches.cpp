@@ -1,0 +1,168 @@
+// The planner's steps for a launch.
+#include <algorithm>
+#include <cstring>
+
+#include "plan/planner.hpp"
+#include "plan/tailor.hpp"
+#include "ptx/atomics.hpp"
+
+namespace outspan {
+namespace {
+
+/// A kernel that fails has no say in which parts of its outputs still count, so it spoils them whole.
+Effects launch_effects(const Launch& launch, const Cut& cut) {
+  Effects effects;
+  for (const auto& argument : launch.arrays) effects.try_emplace(argument.array);
+  for (const auto& share : cut.shares) {
+    for (const auto& [array, own] : share.total) {
+      if (array == kCarriedState) continue;
+      effects[array].reads.add(own.reads);
+      effects[array].overwrites.add(own.overwrites);
+    }
+  }
+  for (const auto& output : cut.outputs) effects[output.array].writes.add(output.view);
+  return effects;
+}
+
+std::vector<std::map<ArrayId, ScratchArray>> assign(const Cut& cut, std::span<const ScratchArray> scratch) {
+  std::vector<std::map<ArrayId, ScratchArray>> all;
+  const bool has_state = std::ranges::any_of(
+      cut.shares, [](const Cut::Share& share) { return share.total.contains(kCarriedState); });
+  auto next = scratch.begin() + (has_state ? 1 : 0);
+  for (const auto& share : cut.shares) {
+    auto& own = all.emplace_back();
+    if (has_state) own[kCarriedState] = scratch.front();
+    for (const auto& reduction : share.private_copies) {
+      if (!own.contains(reduction.array)) own[reduction.array] = *next++;
+    }
+  }
+  return all;
+}
+
+ArrayId in_use(ArrayId array, const std::map<ArrayId, ScratchArray>& stand_ins) {
+  const auto found = stand_ins.find(array);
+  return found == stand_ins.end() ? array : found->second.id;
+}
+
+void add_slices(Pool::Wanted& wanted, const Footprint& footprint,
+                const std::map<ArrayId, ScratchArray>& stand_ins) {
+  for (const auto& slice : footprint.slices)
+    wanted.emplace_back(slice).array = in_use(slice.array, stand_ins);
+}
+
+Launch with_state(Launch launch, const Cut& cut, const ScratchArray& state) {
+  const auto& [loop, block_bytes, parameter, slot] = cut.carried;
+  launch.parameters.resize(slot.offset + slot.bytes);
+  std::memcpy(&launch.parameters[slot.offset], &state.base, sizeof state.base);
+  launch.arrays.push_back({parameter, kCarriedState, state.base, {0, block_bytes * volume(launch.grid)}});
+  return launch;
+}
+
+}  // namespace
+
+Operation Planner::launch(const Launch& launch, const Cut& cut, std::span<const ScratchArray> scratch) {
+  const auto& kernel = kernels_.at(launch.kernel);
+  const auto seating = kernel.image->is_binary
+                           ? placement_.for_binary(launch, cut, kernel.image->name, kernel.home)
+                           : placement_.for_launch(launch, cut);
+  const auto& devices = seating.devices;
+  const auto stand_ins = assign(cut, scratch);
+  HostBudget::Claims claims;
+  for (std::size_t i = 0; i < cut.shares.size(); ++i) {
+    const auto worker = cluster_.devices[devices.at(i)].worker;
+    for (const auto& [array, own] : cut.shares[i].total) {
+      if (array != kCarriedState) add_claims(claims, worker, array, own);
+      if (stand_ins[i].contains(array)) add_claims(claims, worker, stand_ins[i].at(array).id, own);
+    }
+  }
+  for (std::size_t i = 0; i < cut.shares.size(); ++i) {
+    const auto& pool = residency_.pool(devices[i]);
+    if (!uses_pool(devices[i], cut) || pool.bytes() == pool.capacity()) continue;
+    Pool::Wanted wanted;
+    for (const auto& part : cut.shares[i].parts) add_slices(wanted, part.footprint, stand_ins[i]);
+    require_room(devices[i], wanted, claims);
+  }
+  budget_.claim(claims);
+  placement_.confirm(seating);
+  ++statistics_.launches;
+  for (std::size_t i = 0; i < cut.shares.size(); ++i)
+    run_share(devices[i], launch, cut, cut.shares[i], stand_ins[i]);
+  // Text comes out in launch order, so whoever has waited for this launch must have waited for that too.
+  std::vector<StepList::Access> accesses;
+  if (kernel.image->prints) accesses.push_back({printed_, kOneByte, true});
+  return conclude(launch_effects(launch, cut), std::move(accesses));
+}
+
+/// A private copy is combined where it was made, so that only the array's own bytes travel.
+void Planner::run_share(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Share& share,
+                        const StandIns& stand_ins) {
+  const auto worker = cluster_.devices[device].worker;
+  const auto bytes_of = [&](const Reduction& one) { return share.total.at(one.array).writes & one.range; };
+  for (const auto& reduction : share.private_copies) {
+    const auto neutral = ptx::neutral_element(reduction.operation, reduction.bytes).value_or(0);
+    Bytes pattern(reduction.bytes);
+    std::memcpy(pattern.data(), &neutral, pattern.size());
+    if (neutral != 0 && !bytes_of(reduction).empty())
+      fill_on_host(worker, stand_ins.at(reduction.array).id, bytes_of(reduction), 0, pattern);
+  }
+  for (const auto& part : share.parts) run_piece(device, launch, cut, part, stand_ins);
+  for (const auto& reduction : share.private_copies)
+    combine(worker, reduction, bytes_of(reduction), stand_ins.at(reduction.array).id);
+}
+
+void Planner::combine(WorkerId worker, const Reduction& reduction, const Region& bytes, ArrayId copy) {
+  if (bytes.empty()) return;
+  Residency::Use use;
+  residency_.use_host(worker, copy, {.reads = bytes}, use);
+  residency_.use_host(worker, reduction.array, {bytes, bytes}, use);
+  steps_.add(worker,
+             step::Combine{{reduction.array, bytes.strips()}, copy, reduction.operation, reduction.bytes},
+             use.accesses, std::move(use.after));
+}
+
+void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part,
+                        const StandIns& stand_ins) {
+  const auto& seat = cluster_.devices[device];
+  const auto& footprint = part.footprint;
+  auto& kernel = kernels_.at(launch.kernel);
+  const auto [code, is_new] = kernel.copies.try_emplace(seat.worker);
+  if (is_new)
+    steps_.add(seat.worker, step::AddKernel{launch.kernel, *kernel.image}, {{code->second, kOneByte, true}});
+
+  if (kernel.image->is_binary) kernel.home = device;
+  Residency::Use use{{{code->second, kOneByte, kernel.image->is_binary}}};
+  std::vector<step::Place> places;
+  if (!uses_pool(device, cut)) {
+    for (const auto& [array, own] : footprint.arrays)
+      residency_.use_host(seat.worker, in_use(array, stand_ins), own, use);
+  } else if (stand_ins.empty()) {
+    places = residency_.use_pool(device, footprint.slices, use);
+  } else {
+    Pool::Wanted wanted;
+    add_slices(wanted, footprint, stand_ins);
+    places = residency_.use_pool(device, wanted, use);
+  }
+
+  step::Run run{seat.index,
+                footprint.carries_state() ? with_state(launch, cut, stand_ins.at(kCarriedState)) : launch,
+                part.piece};
+  const auto bind = [&](const Footprint::Reach& reach) -> step::Binding {
+    if (reach.range.empty()) return {};
+    const auto array = footprint.slices[reach.slice].array;
+    return {in_use(array, stand_ins), reach.range,
+            std::ranges::find(run.launch.arrays, array, &ArrayArgument::array)->base,
+            places.empty() ? std::nullopt : std::optional(places[reach.slice])};
+  };
+  std::ranges::transform(footprint.sites, std::back_inserter(run.sites), bind);
+  std::ranges::transform(footprint.arguments, std::back_inserter(run.arrays), bind);
+  run.variant = variant_for(cut, part, run.sites, seat.info.is_gpu());
+  run.prints = kernel.image->prints;
+  steps_.add(seat.worker, std::move(run), use.accesses, std::move(use.after));
+  if (footprint.carries_state() && part.piece.trips().end == Piece::kEndless)
+    residency_.invalidate(stand_ins.at(kCarriedState).id, footprint.arrays.at(kCarriedState).reads);
+  ++statistics_.pieces;
+  ++statistics_.workers[seat.worker].pieces;
+  ++statistics_.devices[device].pieces;
+}
+
+}  // namespace outspan
