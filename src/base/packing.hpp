@@ -37,10 +37,9 @@ struct Packing {
 
 /// Whether leaving out the gaps repays copying by rows and translating each address.
 constexpr bool is_worth_packing(const Strip& shape) {
-  constexpr std::uint64_t kLeastGap = 128, kNarrowRow = 64, kLeastGapOfNarrowRows = 2048;
-  if (shape.rows == 1 || shape.width >= shape.pitch) return false;
-  const auto gap = Packing::of(shape).gap;
-  return gap >= std::max(shape.width < kNarrowRow ? kLeastGapOfNarrowRows : kLeastGap, shape.pitch / 8);
+  constexpr std::uint64_t kLeastGap = 128;
+  return shape.rows > 1 && shape.width < shape.pitch &&
+         Packing::of(shape).gap >= std::max(kLeastGap, shape.pitch / 8);
 }
 
 }  // namespace outspan

@@ -54,7 +54,7 @@ void Addresses::add(const Facts& facts, Case one, std::vector<Symbol> kept) {
   auto terms = one.value.terms();
   std::erase_if(terms, [&](const Form::Term& term) {
     const auto& known = facts[term.symbol];
-    return !known.is_quotient || known.wraps_at || known.cause || magnitude(term.factor) < kLeastPivotFactor;
+    return !known.is_quotient || known.wraps_at || magnitude(term.factor) < kLeastPivotFactor;
   });
   std::ranges::stable_sort(terms, std::greater(),
                            [](const Form::Term& term) { return magnitude(term.factor); });
@@ -74,10 +74,14 @@ void Addresses::find_rows(const Bounds& smallest) {
   const auto cases = std::exchange(pending_, {});
   const auto last_effort = effort_so_far() + kEffortOnRows;
   const Wide extent = hull({}).size();
-  std::set<Wide> candidates;
+  // Where a flat index was taken apart, a pitch may only show as what two factors have in common.
+  std::set<Wide> factors, candidates;
   for (const auto& [one, kept] : cases) {
-    for (const auto& term : one.value.terms()) {
-      if (const auto pitch = magnitude(term.factor); pitch >= kLeastPitch && pitch < extent)
+    for (const auto& term : one.value.terms()) factors.insert(magnitude(term.factor));
+  }
+  for (const auto one : factors) {
+    for (const auto other : factors) {
+      if (const auto pitch = common_divisor(one, other); pitch >= kLeastPitch && pitch < extent)
         candidates.insert(pitch);
     }
   }

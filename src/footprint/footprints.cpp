@@ -51,6 +51,10 @@ Footprints::Scope Footprints::scope_of(const Piece& piece) const {
   for (const auto& [site, symbol, summary] : loads_) {
     const auto values = summary->over(hull(models_[raw(site)], scope));
     if (!values) continue;
+    // Pieces that each read nearly all of a table are given exactly the same of it, so that it stays in
+    // place.
+    const auto all = summary->over({0, kLargestArray}).value_or(*values);
+    if (8 * (Wide{values->high} - values->low) >= 7 * (Wide{all.high} - all.low)) continue;
     for (auto* bounds : {&scope.inside, &scope.outside})
       bounds->emplace_back(symbol, Interval{values->low, values->high});
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/packing.hpp"
+
 namespace outspan::footprint {
 namespace {
 
@@ -30,8 +32,6 @@ std::optional<Strip> strip_of(const Stores& stores) {
 }  // namespace
 
 Region overwritten_by(std::vector<Stores> stores) {
-  // Narrower gaps are not worth telling from the bytes around them.
-  constexpr std::uint64_t kLeastGap = 128;
   std::ranges::sort(stores, {},
                     [](const Stores& one) { return std::pair(spacing_of(one), one.starts.first); });
   Region all;
@@ -42,8 +42,7 @@ Region overwritten_by(std::vector<Stores> stores) {
          ++next)
       joined.bytes = std::max(joined.bytes, next->starts.first - joined.starts.first + next->bytes);
     const auto strip = strip_of(joined);
-    if (strip &&
-        (strip->rows == 1 || strip->width >= strip->pitch || strip->pitch - strip->width >= kLeastGap))
+    if (strip && (strip->rows == 1 || strip->width >= strip->pitch || is_worth_packing(*strip)))
       all.add(Region::of({*strip}) & joined.view);
   }
   return all;

@@ -10,6 +10,12 @@ namespace outspan::footprint {
 
 using namespace ptx;
 
+namespace {
+
+constexpr Wide kLargestTable = 4096;
+
+}  // namespace
+
 IdVector<ValueId, bool> steering_values(const Program& program, bool all_spaces) {
   std::vector<ValueId> roots;
   for (const auto& site : program.sites) {
@@ -19,7 +25,16 @@ IdVector<ValueId, bool> steering_values(const Program& program, bool all_spaces)
   for (const auto& block : program.blocks) {
     if (block.condition != kNoValue) roots.push_back(block.condition);
   }
-  return program.inputs_of(std::move(roots));
+  // What is loaded from a table of constants depends on where.
+  for (std::size_t known = 0;;) {
+    auto steers = program.inputs_of(roots);
+    std::size_t tables = 0;
+    for (const auto& site : program.sites) {
+      if (site.space == Space::Constant && steers[site.value])
+        ++tables, roots.push_back(program[site.value].operands[0]);
+    }
+    if (std::exchange(known, tables) == tables) return steers;
+  }
 }
 
 Semantics::Semantics(const Program& program, const Launch& launch, std::map<SiteId, Interval> loaded)
@@ -112,9 +127,32 @@ Form Semantics::evaluate(ValueId id) {
   return value.op < Op::FAdd ? arithmetic(value) : unknown(value, "floating-point arithmetic");
 }
 
+/// Such as a stencil's table of offsets. A load beyond the constants faults.
+Interval Semantics::range_of_constants(const Value& load) {
+  const auto address = load.operands[0];
+  const Wide bytes = load.bits / 8, start = program_[address].bits == 64 ? space_base(Space::Constant) : 0;
+  const auto offset = exact(address, true) - start;
+  const auto places =
+      facts_.range_of(offset) & Interval{0, static_cast<Wide>(program_.constants.size()) - bytes};
+  const auto step = std::max<Wide>(offset.common_factor(), 1);
+  if (places.high - places.low > kLargestTable * step) return Interval::of_type(load.bits, true);
+  std::optional<Interval> range;
+  for (auto at = offset.constant() - floor_quotient(offset.constant() - places.low, step) * step;
+       at <= places.high; at += step) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &program_.constants[static_cast<std::size_t>(at)], load.bits / 8);
+    const Interval own{as_signed(bits, load.bits), as_signed(bits, load.bits)};
+    range = range.value_or(own) | own;
+  }
+  return range.value_or(Interval::of_type(load.bits, true));
+}
+
 Form Semantics::load(const Value& value) {
   const auto known = loaded_.find(value.site());
-  const auto range = known == loaded_.end() ? Interval::of_type(value.bits, true) : known->second;
+  const auto range = known != loaded_.end() ? known->second
+                     : program_.sites[value.site()].space == Space::Constant
+                         ? range_of_constants(value)
+                         : Interval::of_type(value.bits, true);
   if (range.low == range.high) return range.low;
   return facts_.add_symbol(range, Cause{"loaded data", value.line, Cause::Kind::Data});
 }

@@ -43,6 +43,7 @@ private:
   Form evaluate(ptx::ValueId id);
   Form special(const ptx::Value& value);
   Form load(const ptx::Value& value);
+  Interval range_of_constants(const ptx::Value& load);
   Form phi(ptx::ValueId id);
   Interval range_of_uneven(ptx::ValueId phi);
   Form unknown(const ptx::Value& value, std::string_view phrase,

@@ -14,6 +14,15 @@ ByteRange whole_units(ByteRange range, std::uint64_t unit) {
   return range.clipped_to({round_up(range.begin, unit), range.end / unit * unit});
 }
 
+/// Between processes each row is a transfer of its own, which costs more than a small gap would.
+Region with_short_rows_joined(Region bytes) {
+  constexpr std::uint64_t kShortRow = 64;
+  for (const auto& strip : bytes.strips()) {
+    if (strip.rows > 1 && strip.width < kShortRow && strip.pitch <= kPageBytes) bytes.add(strip.hull());
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Residency::Residency(const Cluster& cluster, StepList& steps, Statistics& statistics)
@@ -119,7 +128,7 @@ void Residency::bring_to_host(WorkerId process, ArrayId array, const Region& byt
   }
   for (auto source = state.copies.rbegin(); source != state.copies.rend();
        ++source) {  // The controller first.
-    const auto part = (missing - valid) & source->second.valid;
+    const auto part = (with_short_rows_joined(missing - valid) - valid) & source->second.valid;
     if (!part.empty()) transfer(source->first, host_of(process), array, part);
   }
   if (!(missing - valid).empty())

@@ -1,4 +1,4 @@
-"""How a pattern is checked: against NumPy whole, under a cap of an eighth of its data, and on three workers."""
+"""Checks a pattern against NumPy: whole, under a cap of an eighth of its data, and on three workers."""
 
 from dataclasses import dataclass
 

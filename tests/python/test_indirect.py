@@ -74,7 +74,8 @@ def gather():
 @pattern
 def gather_of_rows_by_narrow_indices():
     table, index = numbers((60_000, 4)), nearby(np.arange(60_000), 60_000).astype(np.uint16)
-    source = f"""__global__ void k(float *out, const float *table, const unsigned short *index, int n, int d) {{
+    source = f"""__global__ void k(float *out, const float *table, const unsigned short *index,
+                                  int n, int d) {{
         {STRIDE} for (int j = 0; j < d; ++j) out[i * d + j] = table[index[i] * d + j]; }}"""
     return Case(source, 2, 128, (numbers(table.shape), table, index, 60_000, 4), table[index])
 
@@ -154,6 +155,15 @@ def test_summaries_are_kept_until_the_indices_are_written():
         cu.buildkernel(reverse, "k")(4, 256)(places, N)
         index = N - 1 - index
         assert [scans_after_a_launch(), scans_after_a_launch()] == [4, 4]
+
+
+def test_a_table_that_every_piece_reads_all_over_is_staged_once():
+    table, index = numbers(60_000), np.random.default_rng(0).integers(0, 60_000, N, np.int32)
+    with outspan.connect(device_memory="400KiB") as cu:
+        out = cu.zeros(N, np.float32)
+        cu.buildkernel(GATHER, "k")(blocks(N), 256)(out, cu.array(table), cu.array(index), N)
+        np.testing.assert_array_equal(out.numpy(), table[index])
+        assert cu.stats()["bytes_to_device"] <= table.nbytes + index.nbytes
 
 
 def test_a_launch_that_fits_scans_nothing(cu):

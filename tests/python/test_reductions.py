@@ -157,7 +157,8 @@ def every_kind_of_update():
 def sums_in_a_table_indexed_by_data():
     points, labels, start = numbers((50_000, 4)), numbers(50_000, np.int32) % 10, numbers((10, 4))
     source = f"""__global__ void k(float *sums, const float *points, const int *labels, int n, int d) {{
-        {INDEX} if (i < n) for (int j = 0; j < d; ++j) atomicAdd(&sums[labels[i] * d + j], points[i * d + j]); }}"""
+        {INDEX} if (i >= n) return;
+        for (int j = 0; j < d; ++j) atomicAdd(&sums[labels[i] * d + j], points[i * d + j]); }}"""
     expected = start.copy()
     np.add.at(expected, labels, points)
     return Case(source, blocks(50_000), 256, (start, points, labels, 50_000, 4), expected)

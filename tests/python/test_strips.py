@@ -84,7 +84,8 @@ def transposition_of_vectors():
 @pattern
 def matrix_plus_its_transpose():
     out, a = pair((640, 640))
-    source = f"__global__ void k(float *out, const float *a, int n) {{ {XY} out[y * n + x] = a[y * n + x] + a[x * n + y]; }}"
+    source = f"""__global__ void k(float *out, const float *a, int n) {{
+        {XY} out[y * n + x] = a[y * n + x] + a[x * n + y]; }}"""
     return Case(source, (40, 40), (16, 16), (out, a, 640), a + a.T)
 
 
@@ -123,7 +124,8 @@ def stencil_case(shape, loop, grid, block):
         {XYZ} if (x < 1 || y < 1 || x >= w - 1 || y >= h - 1) return;
         {loop} {{
           int i = (z * h + y) * w + x;
-          out[i] = in[i - 1] + in[i + 1] + in[i - w] + in[i + w] + in[i - w * h] + in[i + w * h] - 6 * in[i]; }} }}"""
+          out[i] = in[i - 1] + in[i + 1] + in[i - w] + in[i + w] + in[i - w * h] + in[i + w * h]
+                 - 6 * in[i]; }} }}"""
     expected = out.copy()
     expected[1:-1, 1:-1, 1:-1] = laplacian(a)
     return Case(source, grid, block, (out, a, *shape[::-1]), expected, most_staged=1.4)
@@ -207,6 +209,41 @@ def periodic_box_by_a_flat_index():
                + in[(z * h + y) * w + ((x - 1) & (w - 1))]; }}"""
     expected = np.roll(a, -1, 0) + np.roll(a, (1, -1), (0, 1)) + np.roll(a, 1, 2)
     return Case(source, a.size // 256, 256, (out, a, 64, 50, 96), expected)
+
+
+@pattern
+def lattice_with_a_table_of_offsets():
+    out, f = pair((5, 400, 128))
+    source = f"""__constant__ int across[] = {{0, 1, 0, -1, 0}}, down[] = {{0, 0, 1, 0, -1}};
+        __global__ void k(float *out, const float *f, int w, int h, int planes) {{
+          {XY} for (int q = 0; q < planes; ++q)
+            out[(q * h + y) * w + x] = f[(q * h + (y - down[q] + h) % h) * w + (x - across[q] + w) % w]; }}"""
+    shifts = [(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)]
+    expected = [np.roll(plane, shift, (0, 1)) for plane, shift in zip(f, shifts, strict=True)]
+    return Case(source, (4, 100), (32, 4), (out, f, 128, 400, 5), expected)
+
+
+@pattern
+def axes_reversed_by_a_flat_index():
+    a = numbers((256, 24, 40))
+    source = f"""__global__ void k(float *out, const float *in, int w, int h, int d) {{
+        {INDEX} int x = i % w, y = i / w % h, z = i / (w * h);
+        out[(x * h + y) * d + z] = in[i]; }}"""
+    return Case(source, a.size // 256, 256, (numbers(a.T.shape), a, 40, 24, 256), a.T)
+
+
+@pattern
+def product_in_two_grid_stride_loops():
+    made = product_case(
+        """for (; y < n; y += blockDim.y * gridDim.y)
+          for (int i = x; i < n; i += blockDim.x * gridDim.x) {
+            float s = 0;
+            for (int j = 0; j < n; ++j) s += a[y * n + j] * b[j * n + i];
+            c[y * n + i] = s; }""",
+        512,
+    )
+    made.grid, made.block, made.most_staged = (8, 8), (8, 8), 4
+    return made
 
 
 test_pattern_matches_numpy = pattern.as_test()

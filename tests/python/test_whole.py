@@ -39,7 +39,8 @@ CASES = {
         lambda out: out == np.append(-1, VALUES[1:]),
     ),
     "pointer in memory": (
-        "__shared__ const int *p[2]; p[i % 2] = i % 2 ? in : order; __syncthreads(); out[i] = p[first < 0][i];",
+        "__shared__ const int *p[2]; p[i % 2] = i % 2 ? in : order; __syncthreads();"
+        "out[i] = p[first < 0][i];",
         "pointer at line 3",
         lambda out: out == ORDER,
     ),

@@ -40,6 +40,7 @@ public:
                                                           : unprovable();
     kernel_.source = fmt::format(
         "typedef {} T; typedef {} I;\n"
+        "__constant__ int offsets[] = {{-9, 2, 0, 31}};\n"
         "__device__ __noinline__ T pair(const T* a, I i) {{ return a[i] - a[i + 1]; }}\n"
         "__global__ void k(T* out, const T* in, const T* table, const int* index, unsigned* totals, int n, "
         "int p, "
@@ -110,9 +111,10 @@ private:
     if (between(0, 3) == 0) {
       return pick({"in[(i + p) % n]", "in[(i + n - w) % n]", "in[i == 0 ? n - 1 : i - 1]",
                    "in[i % w * h + i / w]", "in[(i / w + 1) % h * w + (i + p) % w]", "in[index[i]]",
-                   "in[2 * index[n - 1 - i] + 1]", "in[index[index[i]] + p]", "in[i + 2 * n]", "pair(in, i)",
-                   "pair(in + p, 2 * i)", "(i % 3 ? in : table)[i & 255]",
-                   "*(in[i] & 2 ? in + i : table + p)", "*(p > 20 ? in + n + i : in + i)"});
+                   "in[2 * index[n - 1 - i] + 1]", "in[index[index[i]] + p]", "in[i + 2 * n]",
+                   "in[i + 9 + offsets[i % 3 + (p & 1)]]", "pair(in, i)", "pair(in + p, 2 * i)",
+                   "(i % 3 ? in : table)[i & 255]", "*(in[i] & 2 ? in + i : table + p)",
+                   "*(p > 20 ? in + n + i : in + i)"});
     }
     return pick({"in[i]", "in[i + p]", "in[n - 1 - i]", "in[2 * i + 1]", "in[i + w]", "in[i / 3]",
                  "in[i >> 2]", "in[i ^ 1]", "in[i & ~7]", "in[i % w]", "in[max((int)i - p, 0)]",
