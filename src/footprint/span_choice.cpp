@@ -63,7 +63,8 @@ std::string Footprints::Analysis::try_to_cut(LoopId id, bool is_plain) {
   }
   Carry carry(program_, id);
   if (!carry.obstacle.empty()) return carry.obstacle;
-  const auto block_bytes = std::max<std::uint64_t>(carry.block_bytes(program_, launch_), 8);
+  // Spans that keep nothing still take turns on their block's state.
+  const auto block_bytes = std::max<std::uint64_t>(carry.block_bytes(program_, launch_), 1);
   if (carry.keeps_shared && program_.size_of(Space::Shared, launch_.dynamic_shared_bytes) % 4 != 0)
     return "the size of its shared memory is no multiple of four bytes";
   if (volume(launch_.grid) > kLargestArray / block_bytes)

@@ -127,11 +127,20 @@ bool Carry::is_first_only(const Program& program, const Site& site) const {
          (site.may_touch_arrays() || (site.space == Space::Shared ? keeps_shared : keeps_local));
 }
 
+std::uint64_t Carry::register_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& slot : slots) bytes += slot.bytes();
+  return bytes;
+}
+
+std::uint64_t Carry::thread_bytes(const Program& program) const {
+  return round_up(register_bytes() + (keeps_local ? program.local_bytes : 0),
+                  slots.empty() ? 4 : slots.front().bytes());
+}
+
 std::uint64_t Carry::block_bytes(const Program& program, const Launch& launch) const {
-  std::uint64_t of_thread = keeps_local ? round_up(program.local_bytes, 4) : 0;
-  for (const auto& slot : slots) of_thread += slot.bytes();
   const auto shared = keeps_shared ? program.size_of(Space::Shared, launch.dynamic_shared_bytes) : 0;
-  return round_up(of_thread * volume(launch.block) + shared, 8);
+  return thread_bytes(program) * volume(launch.block) + round_up(shared, 8);
 }
 
 ParameterSlot state_parameter(const Program& program) {

@@ -21,8 +21,10 @@ struct Carry {
 
   /// Whether the site is ahead of the loop, and only the first span runs it.
   bool is_first_only(const Program& program, const Site& site) const;
-  /// A block's state is each slot for all of its threads, the words of their local memory likewise, and then
-  /// its shared memory.
+  /// A block's state is a record for each thread, with x varying slowest, and then its shared memory. A
+  /// record is the slots, and then the thread's local memory.
+  std::uint64_t register_bytes() const;
+  std::uint64_t thread_bytes(const Program& program) const;
   std::uint64_t block_bytes(const Program& program, const Launch& launch) const;
 
   LoopId loop;

@@ -47,11 +47,6 @@ public:
   }
 
 private:
-  /// Where one thread's state lies.
-  struct Places {
-    ValueId block, thread, threads;
-  };
-
   bool is_native() const { return &program_ != &model_; }
 
   std::vector<ValueId> first_only_effects() const {
@@ -115,36 +110,42 @@ private:
         {editor_.special(Special::DynamicSharedBytes), editor_.number(model_.shared_bytes, 32)});
   }
 
-  std::uint64_t register_bytes() const {
-    std::uint64_t bytes = 0;
-    for (const auto& slot : carry_.slots) bytes += slot.bytes();
-    return bytes;
+  ValueId product(BlockId block, ValueId a, ValueId b, unsigned bits) {
+    return scaled(block, editor_.number(0, bits), a, b);
   }
-  std::uint64_t thread_bytes() const {
-    return register_bytes() + (carry_.keeps_local ? model_.local_bytes : 0);
+  ValueId along(Special x, unsigned axis) { return editor_.special(static_cast<Special>(raw(x) + axis)); }
+
+  /// Of the row along x that the thread or block is in.
+  ValueId row_number(BlockId block, Special index, Special size) {
+    return scaled(block, along(index, 1), along(index, 2), along(size, 1));
+  }
+  ValueId rows_of_threads(BlockId block) {
+    return product(block, along(Special::BlockSizeX, 1), along(Special::BlockSizeX, 2), 32);
+  }
+  ValueId earlier_rows_of_blocks(BlockId block) {
+    return product(block, row_number(block, Special::BlockX, Special::GridSizeX),
+                   along(Special::GridSizeX, 0), 64);
   }
 
-  /// Follows Carry::block_bytes.
-  Places places(BlockId block) {
-    const auto along = [&](Special x, unsigned axis) {
-      return editor_.special(static_cast<Special>(raw(x) + axis));
-    };
-    const auto flat = [&](Special index, Special size, unsigned bits) {
-      auto number = along(index, 2);
-      for (const unsigned axis : {1U, 0U})
-        number = scaled(block, editor_.resized(block, along(index, axis), bits), number, along(size, axis));
-      return number;
-    };
-    auto threads = along(Special::BlockSizeX, 0);
-    for (const unsigned axis : {1U, 2U})
-      threads = editor_.add(block, Op::Mul, 32, {threads, along(Special::BlockSizeX, axis)});
-    auto bytes = editor_.number(7, 32);
-    if (carry_.keeps_shared) bytes = editor_.add(block, Op::Add, 32, {shared_bytes(block), bytes});
-    bytes = editor_.add(block, Op::And, 32,
-                        {scaled(block, bytes, threads, thread_bytes()), editor_.number(~7U, 32)});
+  /// Where the record of this block's thread `x`, `row` lies. Unless shared memory is kept it follows from
+  /// the place along x in the grid alone, so the CPU device can still pack threads across the edges of
+  /// blocks.
+  ValueId record_of(BlockId block, ValueId x, ValueId row) {
+    const auto width = along(Special::BlockSizeX, 0), own = along(Special::BlockX, 0),
+               earlier = earlier_rows_of_blocks(block);
+    const auto column =
+        scaled(block, scaled(block, editor_.resized(block, x, 64), own, width), earlier, width);
+    const auto thread = scaled(block, editor_.resized(block, row, 64), column, rows_of_threads(block));
     const auto state = editor_.leaf(Op::Parameter, model_.parameters.back().offset, 64);
-    return {scaled(block, state, flat(Special::BlockX, Special::GridSizeX, 64), bytes),
-            flat(Special::ThreadX, Special::BlockSizeX, 32), threads};
+    const auto record = scaled(block, state, thread, carry_.thread_bytes(model_));
+    if (!carry_.keeps_shared) return record;
+    const auto padded = editor_.add(block, Op::Add, 32, {shared_bytes(block), editor_.number(7, 32)});
+    return scaled(block, record, scaled(block, earlier, own, 1),
+                  editor_.add(block, Op::And, 32, {padded, editor_.number(~7U, 32)}));
+  }
+  ValueId own_record(BlockId block) {
+    return record_of(block, along(Special::ThreadX, 0),
+                     row_number(block, Special::ThreadX, Special::BlockSizeX));
   }
 
   ValueId add_native(BlockId block, NativeInstruction instruction, std::vector<ValueId> operands,
@@ -213,14 +214,14 @@ private:
     editor_.branch(after, is_last(after), rest, save);
     editor_.jump(save, rest);
 
-    const auto from = places(restore), to = places(save);
+    const auto from = own_record(restore), to = own_record(save);
     std::uint64_t offset = 0;
     for (std::size_t i = 0; i < carried.size(); offset += carry_.slots[i++].bytes()) {
       const auto phi = carried[i];
       if (phi == kNoValue) continue;
       const unsigned bits = carry_.slots[i].bits, bytes = carry_.slots[i].bytes();
-      const auto address = [&](BlockId block, const Places& own) {
-        return scaled(block, scaled(block, own.block, own.threads, offset), own.thread, bytes);
+      const auto address = [&](BlockId block, ValueId record) {
+        return editor_.add(block, Op::Add, 64, {record, editor_.number(offset, 64)});
       };
       const auto loaded = access(restore, Space::Argument, bytes, address(restore, from));
       const auto restored = bits == 1 ? editor_.add(restore, Op::Equal, 1, {loaded, editor_.number(1, 32)})
@@ -259,7 +260,6 @@ private:
 
   /// Appends the copying of local and shared memory to `block`, and returns the block that follows.
   BlockId copy_memory(BlockId block, bool saves) {
-    const auto own = places(block);
     const auto zero = editor_.number(0, 32), word = editor_.number(kWordBytes, 32);
     const auto copy = [&](BlockId body, Space space, ValueId offset, ValueId kept) {
       saves ? access(body, Space::Argument, kWordBytes, kept, access(body, space, kWordBytes, offset))
@@ -267,17 +267,20 @@ private:
     };
     if (carry_.keeps_local) {
       const auto start =
-          scaled(block, scaled(block, own.block, own.threads, register_bytes()), own.thread, word);
+          editor_.add(block, Op::Add, 64, {own_record(block), editor_.number(carry_.register_bytes(), 64)});
       block = for_each(block, zero, editor_.number(model_.local_bytes, 32), word,
                        [&](BlockId body, ValueId offset) {
-                         copy(body, Space::Local, offset, scaled(body, start, offset, own.threads));
+                         copy(body, Space::Local, offset, scaled(body, start, offset, 1));
                        });
     }
     if (!carry_.keeps_shared) return block;
     if (saves) barrier(block);
-    const auto start = scaled(block, own.block, own.threads, thread_bytes());
-    block = for_each(block, scaled(block, zero, own.thread, word), shared_bytes(block),
-                     scaled(block, zero, own.threads, word), [&](BlockId body, ValueId offset) {
+    const auto width = along(Special::BlockSizeX, 0), start = record_of(block, width, zero);
+    const auto thread = scaled(block, along(Special::ThreadX, 0),
+                               row_number(block, Special::ThreadX, Special::BlockSizeX), width);
+    const auto threads = product(block, width, rows_of_threads(block), 32);
+    block = for_each(block, product(block, thread, word, 32), shared_bytes(block),
+                     product(block, threads, word, 32), [&](BlockId body, ValueId offset) {
                        copy(body, Space::Shared, offset, scaled(body, start, offset, 1));
                      });
     if (!saves) barrier(block);

@@ -60,6 +60,21 @@ def sum_in_one_block():
 
 
 @pattern
+def sums_on_a_grid_of_three_dimensions():
+    x = numbers((700, 2, 4, 2, 2, 3, 4))
+    body = """__shared__ float all[24];
+        int t = (threadIdx.z * 3 + threadIdx.y) * 4 + threadIdx.x;
+        int own = ((blockIdx.z * 4 + blockIdx.y) * 2 + blockIdx.x) * 24 + t;
+        double s = 0; float q = 0; all[t] = 0;
+        for (int i = own; i < n; i += 384) s += in[i], q -= in[i] * in[i], all[t] += in[i];
+        __syncthreads();
+        out[own] = s + q + all[23 - t];"""
+    sums = x.sum(0).reshape(16, 24)
+    expected = (sums + sums[:, ::-1]).ravel() - (x * x).sum(0).ravel()
+    return case(body, numbers(384), x.ravel(), expected, grid=(2, 4, 2), block=(4, 3, 2))
+
+
+@pattern
 def rounding_is_that_of_the_whole_launch():
     x = np.random.default_rng(0).random(N, np.float32)
     body = f"float s = 0; {STRIDE} s += in[i]; {INDEX} out[i] = s;"
