@@ -22,10 +22,14 @@ double seconds_on(clockid_t clock) {
 class Side {
 public:
   /// With `times_pieces`, nothing else runs beside a piece.
-  Side(const Pattern& pattern, const std::vector<std::vector<int>>& contents, std::uint64_t cap, bool times_pieces)
-      : pattern_(pattern), context_(connect(cap, times_pieces)), kernel_(context_, Kernel::build(*context_, {pattern.source}, "k", {})) {
+  Side(const Pattern& pattern, const std::vector<std::vector<int>>& contents, std::uint64_t cap,
+       bool times_pieces)
+      : pattern_(pattern),
+        context_(connect(cap, times_pieces)),
+        kernel_(context_, Kernel::build(*context_, {pattern.source}, "k", {})) {
     for (const auto& values : contents)
-      arrays_.emplace_back(Array::zeros(context_, Dtype::parse("int32"), {values.size()})).write(std::as_bytes(std::span(values)));
+      arrays_.emplace_back(Array::zeros(context_, Dtype::parse("int32"), {values.size()}))
+          .write(std::as_bytes(std::span(values)));
     for (const auto& array : arrays_) arguments_.push_back({&array});
     for (const auto scalar : pattern.scalars) arguments_.push_back({Argument::Integer{scalar}});
     context_->sync();
@@ -44,7 +48,9 @@ public:
   }
 
   double quickest_kernel() {
-    return std::chrono::duration<double>(std::ranges::min(context_->history().launches, {}, &Journal::Entry::running).running).count();
+    return std::chrono::duration<double>(
+               std::ranges::min(context_->history().launches, {}, &Journal::Entry::running).running)
+        .count();
   }
 
   std::vector<int> result() const {
@@ -87,7 +93,8 @@ void measure(const Pattern& pattern) {
   {
     Side whole(pattern, contents, kUnlimited, true), split(pattern, contents, data / 8, true);
     for (int i = 0; i < kLaunches; ++i) whole.launch(), split.launch();
-    if (whole.result() != split.result()) throw std::runtime_error(pattern.name + ": split differs from whole");
+    if (whole.result() != split.result())
+      throw std::runtime_error(pattern.name + ": split differs from whole");
     whole_time = whole.quickest_kernel(), split_time = split.quickest_kernel();
   }
   Side side(pattern, contents, data / 8, false);
@@ -99,10 +106,12 @@ void measure(const Pattern& pattern) {
     const auto next = side.launch();
     total = {total.planning + next.planning, total.all + next.all};
   }
-  const auto staged = static_cast<double>(counts.bytes_to_device + counts.bytes_from_device) / static_cast<double>(touched);
+  const auto staged =
+      static_cast<double>(counts.bytes_to_device + counts.bytes_from_device) / static_cast<double>(touched);
   fmt::print("{:<25}{:>7}{:>10}{:>10.1f}{:>10.1f}{:>9}{:>13.1f}{:>10}\n", pattern.name, counts.pieces,
              judged(staged, pattern.has_reuse ? staged : 1.1, 3), 1e3 * whole_time, 1e3 * split_time,
-             judged(split_time / whole_time, 1.3, 2), 1e3 * first.planning, judged(100 * total.planning / total.all, 2, 1, "%"));
+             judged(split_time / whole_time, 1.3, 2), 1e3 * first.planning,
+             judged(100 * total.planning / total.all, 2, 1, "%"));
   std::fflush(stdout);
 }
 
@@ -118,7 +127,8 @@ int main(int count, char** words) try {
     for (const auto& pattern : patterns) fmt::print("  {}\n", pattern.name);
     return name == "--help" ? 0 : 2;
   }
-  fmt::print("{:<25}{:>7}{:>10}{:>10}{:>10}{:>9}{:>13}{:>10}\n", "", "pieces", "staged", "whole ms", "split ms", "ratio", "1st plan ms", "planning");
+  fmt::print("{:<25}{:>7}{:>10}{:>10}{:>10}{:>9}{:>13}{:>10}\n", "", "pieces", "staged", "whole ms",
+             "split ms", "ratio", "1st plan ms", "planning");
   fmt::print("{:<32}{:>10}{:>29}{:>23}\n", "target (! if missed)", "1.1 ", "1.3 ", "2% ");
   for (const auto& pattern : patterns) {
     if (names.empty() || std::ranges::count(names, pattern.name) > 0) outspan::bench::measure(pattern);
