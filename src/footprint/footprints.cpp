@@ -94,10 +94,11 @@ Footprint Footprints::reach(const Piece& piece, const Scope& scope) const {
     const auto first = next;
     Gathering::Use use{models_[first].argument.value_or(ArrayArgument{}).array};
     do {
-      const auto own = touched(models_[next], scope);
-      add_to(use, models_[next].site, own);
+      const auto& model = models_[next++];
+      const auto own = touched(model, scope);
+      add_to(use, model.site, own);
       footprint.sites.push_back({own.bytes.hull()});
-    } while (++next < site_count_ && continues(models_[next].site, models_[next - 1].site));
+    } while (next < site_count_ && continues(models_[next].site, models_[next - 1].site));
     const auto slice = place(std::move(use)).slice;
     for (auto i = first; i < next; ++i) footprint.sites.at(i).slice = slice;
   }

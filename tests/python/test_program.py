@@ -54,7 +54,7 @@ def test_explain():
     output = run(*command.split(), "--device-memory", "1M")
     pieces = int(re.search(r"(\d+) pieces", output)[1])
     assert pieces in PIECES
-    assert re.search(rf"'x' +4 MiB +4 MiB +4 MiB +{4096 // pieces} KiB", output)
+    assert re.search(rf"'x' +contiguous +4 MiB +4 MiB +4 MiB +{4096 // pieces} KiB +8 MiB", output)
 
 
 @pytest.mark.parametrize(
