@@ -12,7 +12,7 @@ using Family = RandomKernel::Family;
 using Sizes = RandomKernel::Sizes;
 using Threads = std::array<int, 3>;
 
-const string kThread = "blockIdx.x * (I)blockDim.x + threadIdx.x";
+constexpr const char* kThread = "blockIdx.x * (I)blockDim.x + threadIdx.x";
 
 int between(std::mt19937& random, int low, int high) {
   return low + static_cast<int>(random() % static_cast<unsigned>(high - low + 1));
@@ -168,7 +168,7 @@ private:
   string carried() {
     kernel_.block[0] = pick<std::uint32_t>({32, 32, 64});
     needs([](const Sizes&) { return Threads{0, 1, 1}; });
-    const auto start = "const I t = " + kThread +
+    const auto start = "const I t = " + string(kThread) +
                        ";\nT s = " + pick({"0", "p", "table[threadIdx.x]", "out[3 * n + t]"}) + ";\n";
     const std::array<std::array<string, 3>, 8> states{{
         {"", "s += v;", ""},
@@ -210,7 +210,7 @@ private:
                         ? Dim3{8, 8, 1}
                         : Dim3{pick<std::uint32_t>({8, 16, 19, 32}), pick<std::uint32_t>({1, 4, 8}), 1};
     needs([=](const Sizes& sizes) { return Threads{sizes.w, is_flat ? 1 : sizes.n / sizes.w, 1}; });
-    const auto start = "I x = " + kThread + ", y = blockIdx.y * blockDim.y + threadIdx.y;\n";
+    const auto start = "I x = " + string(kThread) + ", y = blockIdx.y * blockDim.y + threadIdx.y;\n";
     const auto guarded = start + "if (x >= w || y >= h) return;\n";
     switch (form) {
       case 0:
@@ -250,7 +250,7 @@ private:
     kernel_.has_opaque_index = true;
     kernel_.block[0] = 32;
     needs([](const Sizes& sizes) { return Threads{sizes.n, 1, 1}; });
-    return "I i = " + kThread + "; if (i >= n) return;\n" +
+    return "I i = " + string(kThread) + "; if (i >= n) return;\n" +
            pick({"out[atomicAdd(totals, 1) % n] = p;", "out[(unsigned)in[i] * 40503u % n] = p;",
                  "out[i] = in[i]; __threadfence(); if (atomicInc(totals + 1, ~0u) % n == 0) totals[2] = p;",
                  "int j = i; while (j > 0 && in[j] % 4) j = (j - 1) / 2; out[i] = in[j];",
