@@ -5,7 +5,9 @@
 #include <deque>
 
 #include "base/posix.hpp"
+#include "base/text.hpp"
 #include "compat/parameters.hpp"
+#include "compile/like_nvcc.hpp"
 #include "controller/kernel.hpp"
 
 namespace outspan::compat {
@@ -65,10 +67,13 @@ Geometry geometry_in(const Arguments& arguments) {
 
 class KernelObject : public Object {
 public:
-  KernelObject(SessionPtr session, Kernel::Builds builds, const Declaration& declaration)
+  /// A kernel that was bound has no `source`.
+  KernelObject(SessionPtr session, Kernel::Builds builds, const Declaration& declaration,
+               std::string source = "")
       : session_(std::move(session)),
         kernel_(session_->context(), std::move(builds)),
         name_(declaration.name),
+        source_(std::move(source)),
         signature_(declaration.signature ? *declaration.signature
                                          : signature_of(kernel_.compiled().parameters)) {}
 
@@ -78,10 +83,7 @@ public:
   Members members() override {
     return {{"name", [this] { return name_; }},
             {"launchCount", [this] { return launches_.load(); }},
-            {"ptx", [this] {
-               const auto& image = kernel_.compiled().image;
-               return image.is_binary ? Value() : Value(image.text);
-             }}};
+            {"ptx", [this] { return ptx(); }}};
   }
 
   Value call(std::span<const Value> configuration) override {
@@ -101,6 +103,14 @@ private:
     std::deque<Array> arrays;
     std::vector<Argument> list;
   };
+
+  /// As upstream's does, it has the source's other kernels too, provided that they compile.
+  Value ptx() const {
+    const auto& image = kernel_.compiled().image;
+    if (image.is_binary) return {};
+    const auto all = source_.empty() ? std::nullopt : compile_like_nvcc({with_plain_lines(source_)}, {}).ptx;
+    return all && ptx::parse(*all).functions.contains(image.entry) ? *all : image.text;
+  }
 
   void launch(const Geometry& geometry, const Arguments& arguments) {
     const auto bound = bind(arguments);
@@ -152,7 +162,7 @@ private:
 
   SessionPtr session_;
   Kernel kernel_;
-  std::string name_;
+  std::string name_, source_;
   Signature signature_;
   std::atomic<std::int64_t> launches_ = 0;
 };
@@ -175,7 +185,7 @@ Kernel::Builds builds_of(const Context& context, const std::string& source, cons
 
 ObjectPtr build_kernel(const SessionPtr& session, const std::string& source, const Declaration& declaration) {
   return std::make_shared<KernelObject>(session, builds_of(*session->context(), source, declaration),
-                                        declaration);
+                                        declaration, source);
 }
 
 ObjectPtr bind_kernel(const SessionPtr& session, const std::string& file, const Declaration& declaration) {
