@@ -291,7 +291,12 @@ std::vector<int> RandomKernel::indices(std::mt19937& random) {
   return all;
 }
 
-unsigned seed_count(unsigned usual) { return count_from("OUTSPAN_TEST_SEEDS", usual); }
+unsigned seed_count(unsigned usual) {
+#ifdef __SANITIZE_ADDRESS__
+  usual /= 3;  // Each takes several times as long.
+#endif
+  return count_from("OUTSPAN_TEST_SEEDS", usual);
+}
 
 unsigned launches_for_each_seed(unsigned usual) { return count_from("OUTSPAN_TEST_LAUNCHES", usual); }
 
