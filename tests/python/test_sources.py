@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from kernels import ON_GPU
 
 import outspan
 from outspan import CompileError, KernelError
@@ -123,6 +124,7 @@ def test_half_and_complex_headers(cu):
     check_values(cu, "".join(f"#include <{name}>\n" for name in names), cases)
 
 
+@pytest.mark.skipif(ON_GPU, reason="it needs the CPU device, which a GPU machine may lack")
 def test_a_source_gets_the_architecture_that_it_needs():
     source = """#if __CUDA_ARCH__ < NEEDED
         #error too old
