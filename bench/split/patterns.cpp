@@ -88,11 +88,13 @@ std::vector<Pattern> patterns() {
           square(kSide), output(kCount), kSide),
       product("plain-product",
               place + "int s = 0; for (int j = 0; j < n; ++j) s += a[y * n + j] * b[j * n + x];"),
-      product(
-          "tiled-product",
-          "__shared__ int left[16][16], right[16][16]; int u = threadIdx.x, v = threadIdx.y;"
-          "for (int t = 0; t < n; t += 16) { left[v][u] = a[y * n + t + u]; right[v][u] = b[(t + v) * n + x];"
-          "__syncthreads(); for (int j = 0; j < 16; ++j) s += left[v][j] * right[j][u]; __syncthreads(); }"),
+      product("tiled-product",
+              place +
+                  "__shared__ int left[16][16], right[16][16]; int u = threadIdx.x, v = threadIdx.y, s = 0;"
+                  "for (int t = 0; t < n; t += 16) { left[v][u] = a[y * n + t + u]; right[v][u] = b[(t + v) "
+                  "* n + x];"
+                  "__syncthreads(); for (int j = 0; j < 16; ++j) s += left[v][j] * right[j][u]; "
+                  "__syncthreads(); }"),
       unary(
           "3-d-stencil",
           place +
