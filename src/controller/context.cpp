@@ -60,7 +60,8 @@ Context::Context(const Options& options)
                          dispatcher_.report(kController, report);
                          advance();
                        },
-                   .flush_later = [this] { doorbell_.ring(); }}) {
+                   .flush_later = [this] { doorbell_.ring(); }}),
+      linger_(options.linger) {
   if (options.keeps_journal) journal_.emplace();
   if (crew_.interface) home_->open_to(crew_.interface);
   listener_ = std::thread([this] { listen(); });
@@ -117,7 +118,8 @@ void Context::discard(const Plan& plan, std::optional<ArrayId> array) noexcept {
   if (is_inherited()) return;
   const Lock lock(mutex_);
   if (is_closed_) return;
-  const auto operation = dispatcher_.add(plan(planner_), 0);
+  plan_queue();
+  const auto operation = dispatcher_.add(plan(planner_));
   if (array) {
     leases_.extract(*array).mapped()->revoke(true, false);
     if (journal_) journal_->forget(*array);
@@ -148,7 +150,7 @@ unsigned Context::architecture() const {
 /// For an operation of one step, whose id it returns.
 StepId Context::await(Lock& lock, Operation operation) {
   const auto step = operation.steps.front().id;
-  dispatcher_.add(std::move(operation), 0);
+  dispatcher_.add(std::move(operation));
   advance();
   wait(lock, [&] { return planner_.is_finished(step); });
   return step;
@@ -156,6 +158,7 @@ StepId Context::await(Lock& lock, Operation operation) {
 
 std::vector<BinaryEntry> Context::inspect(const std::string& binary, const std::string& symbol) {
   auto lock = enter();
+  plan_queue();
   auto answer = dispatcher_.take_answer(await(lock, planner_.inspect(binary, symbol)));
   if (answer.failure) throw Error(*answer.failure);
   return std::move(answer.entries);
@@ -171,34 +174,45 @@ CutLimits Context::limits() {
   return planner_.limits();
 }
 
-StepId Context::add(Lock& lock, const Plan& plan, bool is_launch) {
+void Context::with_room(Lock& lock, const std::function<void()>& attempt) {
   if (dispatcher_.unfinished_steps() > kMostUnfinishedSteps)
     wait(lock, [this] { return dispatcher_.unfinished_steps() <= kMostUnfinishedSteps / 2; });
   while (true) {
     try {
-      auto operation = plan(planner_);
-      for (const auto& [array, own] : operation.effects)
-        leases_.at(array)->revoke(!own.writes.empty(), is_launch);
-      if (is_launch && journal_) journal_->add(operation);
-      return dispatcher_.add(std::move(operation), is_launch ? ++launches_ : 0);
+      return attempt();
     } catch (const CapacityError&) {
       if (!planner_.is_freeing()) throw;
       wait(lock, [this] { return !planner_.is_freeing(); });
     } catch (const NeedsRoom& need) {
+      plan_queue();
       await(lock, planner_.grow(need));
     }
   }
 }
 
-void Context::submit(const Plan& plan, bool is_launch) {
+void Context::revoke_leases(const Effects& effects, bool is_launch) {
+  for (const auto& [array, own] : effects) leases_.at(array)->revoke(!own.writes.empty(), is_launch);
+}
+
+StepId Context::add(Lock& lock, const Plan& plan) {
+  Operation operation;
+  with_room(lock, [&] {
+    plan_queue();
+    operation = plan(planner_);
+  });
+  revoke_leases(operation.effects, false);
+  return dispatcher_.add(std::move(operation));
+}
+
+void Context::submit(const Plan& plan) {
   auto lock = enter();
-  add(lock, plan, is_launch);
+  add(lock, plan);
   advance();
 }
 
 void Context::visit(ArrayId array, const Plan& plan, const Visit& visit) {
   auto lock = enter();
-  const auto operation = add(lock, plan, false);
+  const auto operation = add(lock, plan);
   const auto pages = home_->pages(array);
   dispatcher_.hold(operation);
   advance();
@@ -225,16 +239,19 @@ void Context::visit(ArrayId array, const Plan& plan, const Visit& visit) {
 
 void Context::consult(const std::function<void(Planner&)>& work) {
   const auto lock = enter();
+  plan_queue();
   work(planner_);
 }
 
 Context::History Context::history() {
   const Lock lock(mutex_);
+  if (!is_closed_ && !is_inherited()) plan_queue();
   return {status_now(), journal_ ? journal_->entries() : std::vector<Journal::Entry>()};
 }
 
 void Context::sync() {
   auto lock = enter();
+  plan_queue();
   planner_.policy().synchronize();
   wait(lock, [this] { return dispatcher_.unfinished_steps() == 0; });
   ledger_.raise_unseen();
@@ -242,6 +259,7 @@ void Context::sync() {
 
 Context::Status Context::status() {
   auto lock = enter();
+  plan_queue();
   wait(lock, [this] { return dispatcher_.unfinished_steps() == 0; });
   return status_now();
 }
@@ -259,6 +277,7 @@ void Context::close() {
   try {
     Lock lock(mutex_);
     if (is_closed_) return;
+    plan_queue();
     auto left = dispatcher_.unfinished_steps();
     auto last_progress = wire::Clock::now();
     wait(lock, [&] {
@@ -304,14 +323,16 @@ void Context::listen() {
   std::ranges::copy(crew_.members.ids(), living.begin());
   while (true) {
     std::vector<pollfd> wanted;
+    int patience = -1;
     {
       const Lock lock(mutex_);
       if (is_closed_) return;
+      patience = tend_queue();
       std::erase_if(living, [this](WorkerId id) { return dispatcher_.is_lost(id); });
     }
     for (const auto id : living) wanted.push_back(crew_.members[id].channel->interest());
     wanted.push_back({doorbell_.descriptor(), POLLIN, 0});
-    poll(wanted.data(), wanted.size(), -1);
+    poll(wanted.data(), wanted.size(), patience);
     if (wanted.back().revents != 0) doorbell_.reset();
     for (std::size_t i = 0; i < living.size(); ++i) {
       if (wanted[i].revents != 0) hear(living[i]);
@@ -338,6 +359,7 @@ void Context::hear(WorkerId worker) {
     if (reason.empty()) reason = end.empty() ? error.what() : end;
     const Lock lock(mutex_);
     if (is_closed_) return;
+    plan_queue();
     dispatcher_.lose(worker, reason);
     advance();
   }

@@ -66,7 +66,9 @@ public:
   /// See Planner::restore_capacities.
   bool restore_capacities();
   /// Returns at once, unless the workers are far behind.
-  void submit(const Plan& plan, bool is_launch = false);
+  void submit(const Plan& plan);
+  /// So does this. `check` runs just before the launch is admitted, and may throw to refuse it.
+  void launch(const LaunchRequest& request, const std::function<void(const Planner&)>& check);
   /// Throws the failure that has spoilt what `plan` reads.
   void visit(ArrayId array, const Plan& plan, const Visit& visit);
   /// Tries to extend an array's lease over the page at `offset`. It does not if some of those bytes are
@@ -99,7 +101,15 @@ private:
   Lock enter();
   Status status_now() const;
   void wait(Lock& lock, const std::function<bool()>& is_over);
-  StepId add(Lock& lock, const Plan& plan, bool is_launch);
+  /// Repeats `attempt` while waiting can cure what it throws, and waits first if the workers are far behind.
+  void with_room(Lock& lock, const std::function<void()>& attempt);
+  void revoke_leases(const Effects& effects, bool is_launch);
+  StepId add(Lock& lock, const Plan& plan);
+  /// Must come before any other operation is planned.
+  void plan_queue();
+  /// Plans the queue if the program has stopped adding to it. Returns the milliseconds until the next call
+  /// is due, or -1.
+  int tend_queue();
   StepId hold_access(ArrayId array, ByteRange range, bool writes);
   StepId await(Lock& lock, Operation operation);
   void discard(const Plan& plan, std::optional<ArrayId> array) noexcept;
@@ -118,6 +128,10 @@ private:
   Dispatcher dispatcher_;
   std::map<ArrayId, std::shared_ptr<Lease>> leases_;
   std::optional<Journal> journal_;
+  std::vector<QueuedLaunch> queue_;
+  std::size_t queued_pieces_ = 0;
+  wire::Clock::duration linger_;
+  wire::Clock::time_point last_queued_;
   ArrayId next_array_{};
   KernelId next_kernel_{};
   std::uint64_t launches_ = 0;

@@ -24,7 +24,7 @@ std::string CutCache::key_of(const Launch& launch, const CutLimits& limits) cons
     (key.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
   };
   add(limits.workers, limits.device_bytes, limits.devices, limits.resident_threads, limits.processors,
-      launch.grid, launch.block, launch.dynamic_shared_bytes);
+      limits.is_for_wavefront, launch.grid, launch.block, launch.dynamic_shared_bytes);
   for (const auto range : steering_)
     key.append(reinterpret_cast<const char*>(&launch.parameters[range.begin]), range.size());
   for (const auto& [parameter, array, base, view] : launch.arrays) add(parameter, array, base, view);
@@ -60,30 +60,41 @@ CutCache::Entry CutCache::first_look(const Launch& launch, const CutLimits& limi
     return {.plain = std::make_shared<const Choice>(Choice{0, leave_whole(launch, limits, reason)})};
   }
   Entry entry;
+  bool needs_summaries = false;
   Analyses analyses;
   for (std::size_t build = 0; build < builds_.size(); ++build) {
     auto wanted = wanted_indices(analyses.emplace_back(analyse(build, launch, limits)), limits);
-    if (build == 0) entry.needs_summaries = wanted.are_needed && !wanted.loads.empty();
+    if (build == 0) needs_summaries = wanted.are_needed && !wanted.loads.empty();
     if (build == 0 ? !wanted.loads.empty() : !entry.loads.empty())
       entry.loads.push_back(std::move(wanted.loads));
   }
-  if (!entry.needs_summaries) entry.plain = std::make_shared<const Choice>(work_out(analyses, limits));
+  if (!needs_summaries) entry.plain = std::make_shared<const Choice>(work_out(analyses, limits));
   return entry;
+}
+
+std::size_t CutCache::Entry::pieces() const {
+  return (plain ? plain->cut.pieces() : 1) + (summarised ? summarised->cut.pieces() : 1);
+}
+
+std::optional<CutCache::Entry> CutCache::find(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(key);
+  return found == entries_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void CutCache::keep(std::string key, const Entry& entry) {
   const std::scoped_lock lock(mutex_);
   // Two cuts stay however large they are: an iteration alternates between them.
   if (pieces_ > kMostPieces && entries_.size() >= 2) entries_.clear(), pieces_ = 0;
-  for (const auto& choice : {entry.plain, entry.summarised}) pieces_ += choice ? choice->cut.pieces() : 1;
+  if (const auto old = entries_.find(key); old != entries_.end()) pieces_ -= old->second.pieces();
+  pieces_ += entry.pieces();
   entries_[std::move(key)] = entry;
 }
 
 std::shared_ptr<const CutCache::Choice> CutCache::choose(const Launch& launch, const CutLimits& limits,
                                                          const Summarise& summarise, bool needs_reason) {
   const auto key = key_of(launch, limits);
-  std::optional<Entry> entry;
-  if (const std::scoped_lock lock(mutex_); entries_.contains(key)) entry = entries_.at(key);
+  auto entry = find(key);
   if (!entry) keep(key, *(entry = first_look(launch, limits)));
   // A reason is all that summaries could change about a launch that does not need them.
   if (entry->plain && (!needs_reason || entry->loads.empty() || entry->plain->cut.reason.cause.empty()))
@@ -113,6 +124,18 @@ std::shared_ptr<const CutCache::Choice> CutCache::choose(const Launch& launch, c
   entry->summarised = std::make_shared<const Choice>(std::move(choice));
   keep(key, *entry);
   return entry->summarised;
+}
+
+CutPtr CutCache::cut_thinly(const Launch& launch, CutLimits limits, std::size_t build) {
+  limits.is_for_wavefront = true;
+  const auto key = key_of(launch, limits);
+  auto entry = find(key);
+  if (!entry || entry->plain->build != build) {
+    entry = {.plain = std::make_shared<const Choice>(
+                 Choice{build, cut_launch(analyse(build, launch, limits), limits)})};
+    keep(key, *entry);
+  }
+  return {entry->plain, &entry->plain->cut};
 }
 
 }  // namespace outspan

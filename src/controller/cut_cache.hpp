@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "controller/variables.hpp"
-#include "plan/cutter.hpp"
+#include "plan/queued_launch.hpp"
 
 namespace outspan {
 
@@ -29,6 +29,8 @@ public:
   /// split, or if `needs_reason`. Throws Interrupted, and what `summarise` does.
   std::shared_ptr<const Choice> choose(const Launch& launch, const CutLimits& limits,
                                        const Summarise& summarise, bool needs_reason = false);
+  /// A LaunchRequest::cut_thinly, for a choice of this build that needed no summaries. It is not interrupted.
+  CutPtr cut_thinly(const Launch& launch, CutLimits limits, std::size_t build);
 
 private:
   using Analyses = std::vector<Footprints>;  // of each build
@@ -36,8 +38,9 @@ private:
   /// What is known of launches that differ at most in their arrays' contents.
   struct Entry {
     std::vector<Footprints::IndexLoads> loads;  // of each build
-    bool needs_summaries = false;
     std::shared_ptr<const Choice> plain, summarised;
+
+    std::size_t pieces() const;
   };
 
   std::string key_of(const Launch& launch, const CutLimits& limits) const;
@@ -45,6 +48,7 @@ private:
                      const Footprints::Summaries& summaries = {}) const;
   Entry first_look(const Launch& launch, const CutLimits& limits) const;
   static Choice work_out(const Analyses& analyses, const CutLimits& limits);
+  std::optional<Entry> find(const std::string& key);
   void keep(std::string key, const Entry& entry);
 
   const std::vector<CompiledKernel>& builds_;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace outspan {
 
 StepId Dispatcher::add(Operation operation, std::uint64_t launch) {
@@ -13,6 +15,19 @@ StepId Dispatcher::add(Operation operation, std::uint64_t launch) {
     graph_.add(std::move(step));
   }
   return id;
+}
+
+void Dispatcher::add_together(std::vector<Operation> launches, std::uint64_t first) {
+  if (launches.size() == 1) return static_cast<void>(add(std::move(launches.front()), first));
+  std::vector<Step*> steps;
+  const auto last = launches.back().steps.back().id;
+  for (auto& [own, effects] : launches) {
+    ledger_.open(own.back().id, std::move(effects), first++);
+    ledger_.interleave(own, last);
+    for (auto& step : own) steps.push_back(&step);
+  }
+  std::ranges::sort(steps, {}, &Step::id);
+  for (auto* step : steps) graph_.add(std::move(*step));
 }
 
 void Dispatcher::advance() {

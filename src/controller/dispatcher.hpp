@@ -22,7 +22,9 @@ public:
       : planner_(planner), ledger_(ledger), home_(home), crew_(crew), hooks_(std::move(hooks)) {}
 
   /// Returns the operation's id. See Ledger::open.
-  StepId add(Operation operation, std::uint64_t launch);
+  StepId add(Operation operation, std::uint64_t launch = 0);
+  /// For what one call of Planner::launch has returned. They are numbered from `first`.
+  void add_together(std::vector<Operation> launches, std::uint64_t first);
   void report(WorkerId executor, const wire::Report& report);
   void lose(WorkerId worker, std::string_view reason);
   void advance();

@@ -105,8 +105,7 @@ Explanation explain_cut(const ptx::Image& image, const Launch& launch, const Cut
             {pattern_of(argument, cut, figures), cell(argument.view.size()), cell(figures.reads.bytes()),
              cell(figures.writes.bytes()), cell(figures.largest), cell(figures.moved)});
   }
-  if (std::ranges::any_of(cut.shares,
-                          [](const Cut::Share& share) { return share.total.contains(kCarriedState); }))
+  if (cut.carries_state())
     table +=
         fmt::format("\nEach block carries {} from piece to piece.", format_bytes(cut.carried.block_bytes));
   if (const auto guarded = cut.variant.guards(); guarded > 0)

@@ -70,19 +70,23 @@ void Kernel::launch(const Geometry& geometry, std::span<const Argument> argument
   for (bool has_restored = false;; limits = context_->limits()) {
     const auto choice = choose(given, limits, false);
     const auto& cut = choice->cut;
-    auto launch = variable_arguments_[choice->build].added_to(given);
-    launch.kernel = ids_[choice->build];
+    LaunchRequest request{variable_arguments_[choice->build].added_to(given), {choice, &cut}};
+    request.launch.kernel = ids_[choice->build];
+    // The kernel is dropped only after its queued launches are planned.
+    if (choice->summaries.empty() && cut.pieces() > cut.shares.size())
+      request.cut_thinly = [this, given, limits, build = choice->build] {
+        return cuts_.cut_thinly(given, limits, build);
+      };
     // The program that took a GPU's memory may have given it back.
     if (cut.shortfall && !std::exchange(has_restored, true) && context_->restore_capacities()) continue;
     if (cut.shortfall && !limits.may_use_host) throw CapacityError(describe_shortfall(image, cut, limits));
     // They are freed after the launch, in program order like any other array.
     std::vector<Array> own_arrays;
-    std::vector<ScratchArray> scratch;
-    for (const auto bytes : cut.scratch_bytes()) {
-      const auto& array = own_arrays.emplace_back(Array::variable(context_, bytes));
-      scratch.push_back({array.id(), array.base()});
+    for (const auto& wanted : cut.scratch) {
+      const auto& array = own_arrays.emplace_back(Array::variable(context_, wanted.bytes));
+      request.scratch.push_back({array.id(), array.base()});
     }
-    const auto plan = [&](Planner& planner) {
+    const auto check = [&](const Planner& planner) {
       for (const auto& argument : arguments) {
         if (const auto* const* array = std::get_if<const Array*>(&argument.value)) (*array)->require_alive();
       }
@@ -91,10 +95,9 @@ void Kernel::launch(const Geometry& geometry, std::span<const Argument> argument
         if (const auto summary = planner.summary(indices); !summary || summary->serial() != serial)
           throw StaleCut();
       }
-      return planner.launch(launch, cut, scratch);
     };
     try {
-      context_->submit(plan, true);
+      context_->launch(request, check);
     } catch (const StaleCut&) {
       continue;
     }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace outspan {
 namespace {
 
@@ -35,6 +37,21 @@ void Ledger::open(StepId operation, Effects effects, std::uint64_t launch) {
   latest_ = operation;
 }
 
+void Ledger::interleave(const Steps& steps, StepId last) {
+  auto& entry = open_.at(steps.back().id);
+  std::ranges::transform(steps, std::back_inserter(entry.steps), &Step::id);
+  entry.last_of_group = last;
+}
+
+Ledger::Entry& Ledger::owner(StepId step) {
+  return std::find_if(open_.lower_bound(step), open_.end(),
+                      [&](const auto& entry) {
+                        return entry.second.steps.empty() ||
+                               std::ranges::binary_search(entry.second.steps, step);
+                      })
+      ->second;
+}
+
 Ledger::TroublePtr Ledger::obstacle(const Entry& entry) const {
   for (const auto& [array, footprint] : entry.effects) {
     const auto found = stains_.find(array);
@@ -66,16 +83,17 @@ void Ledger::conclude(StepId operation) {
 }
 
 void Ledger::fail(const Step& step, Failure failure) {
-  const auto launch = open_.lower_bound(step.id)->second.launch;
+  const auto launch = owner(step.id).launch;
   if (launch != 0) failure.message = fmt::format("Launch {} failed: {}", launch, failure.message);
   fail(step, std::make_shared<Trouble>(Trouble{std::move(failure)}), false);
 }
 
 void Ledger::fail(const Step& step, const TroublePtr& loss, bool is_executor_lost) {
-  auto& trouble = open_.lower_bound(step.id)->second.trouble;
-  if (!trouble) trouble = loss;
+  auto& entry = owner(step.id);
+  if (!entry.trouble) entry.trouble = loss;
+  // In a group, the bytes may be a later launch's, so that one's conclusion must not heal them.
   if (const auto* part = undelivered(step, is_executor_lost))
-    spoil(part->array, Region::of(part->strips), trouble, step.id);
+    spoil(part->array, Region::of(part->strips), entry.trouble, std::max(step.id, entry.last_of_group));
 }
 
 void Ledger::lose(const std::map<ArrayId, Region>& bytes, const TroublePtr& loss) {

@@ -19,6 +19,8 @@ public:
 
   /// `launch` counts from 1, and is 0 for any other operation.
   void open(StepId operation, Effects effects, std::uint64_t launch);
+  /// The steps of this open operation lie among those of others, which end with `last`.
+  void interleave(const Steps& steps, StepId last);
   /// Throws what keeps the operation from succeeding: a failed step, or spoilt input.
   void check(StepId operation);
   /// Spoils what the operation writes if it failed, and otherwise heals what it overwrites.
@@ -40,6 +42,8 @@ private:
     Effects effects;
     std::uint64_t launch = 0;
     TroublePtr trouble;
+    std::vector<StepId> steps;  ///< In order, and only if they are interleaved.
+    StepId last_of_group{};
   };
   struct Stain {
     Region bytes;
@@ -47,6 +51,7 @@ private:
     StepId since{};  ///< Only later operations heal it.
   };
 
+  Entry& owner(StepId step);
   TroublePtr obstacle(const Entry& entry) const;
   void list(const TroublePtr& trouble);
   void spoil(ArrayId array, const Region& bytes, const TroublePtr& trouble, StepId since);

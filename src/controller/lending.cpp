@@ -5,8 +5,7 @@ namespace outspan {
 
 /// It has no effects: a failure in the bytes around the one that was asked for must not spread, or be seen.
 StepId Context::hold_access(ArrayId array, ByteRange range, bool writes) {
-  const auto operation =
-      dispatcher_.add({planner_.access(array, {range, writes ? range : Region()}).steps}, 0);
+  const auto operation = dispatcher_.add({planner_.access(array, {range, writes ? range : Region()}).steps});
   dispatcher_.hold(operation);
   advance();
   return operation;
@@ -15,6 +14,7 @@ StepId Context::hold_access(ArrayId array, ByteRange range, bool writes) {
 void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offset, bool writes) {
   auto lock = enter();
   if (!leases_.contains(array)) return;
+  plan_queue();
   const auto lease = leases_.at(array);
   const auto pages = home_->pages(array);
   const auto request = lease->request(offset, array_bytes, writes);

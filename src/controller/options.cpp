@@ -10,7 +10,7 @@
 namespace outspan {
 namespace {
 
-constexpr unsigned kMostLocalWorkers = 256, kMostThreads = 4096;
+constexpr unsigned kMostLocalWorkers = 256, kMostThreads = 4096, kMostLingerMs = 3'600'000;
 
 /// One option's value, and the name by which the user gave it.
 struct Setting {
@@ -88,6 +88,10 @@ const std::map<std::string, Setter>& setters() {
       {"threads", [](Options& options, const Setting& s) { options.limits.threads = s.count(kMostThreads); }},
       {"token_file", [](Options& options, const Setting& s) { options.token_file = s.value; }},
       {"poison", [](Options& options, const Setting& s) { options.poisons_pools = s.truth(); }},
+      {"linger_ms",
+       [](Options& options, const Setting& s) {
+         options.linger = std::chrono::milliseconds(s.count(kMostLingerMs));
+       }},
       {"policy", set_policy},
       {"progress", [](Options&, const Setting& s) { s.truth(); }},
       {"trace", [](Options&, const Setting& s) { s.unavailable("tracing", "Leave it out"); }},

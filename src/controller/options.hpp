@@ -13,6 +13,8 @@ struct Options {
   wire::WorkerLimits limits;
   std::optional<std::filesystem::path> token_file;
   bool poisons_pools = false;  ///< See Cluster::poisons_pools.
+  /// How long idle workers wait for launches to join one that does not fit.
+  std::chrono::milliseconds linger{10};
   PolicySettings policy;
   bool keeps_journal = false;
   bool is_serial = false;  ///< See Cluster::is_serial.

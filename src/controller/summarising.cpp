@@ -17,7 +17,7 @@ SummaryPtr Context::summarise(const Indices& indices) {
     }
     return operation;
   };
-  const auto operation = add(lock, plan, false);
+  const auto operation = add(lock, plan);
   dispatcher_.hold(operation);
   advance();
   try {

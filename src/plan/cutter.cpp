@@ -16,15 +16,23 @@ constexpr std::size_t kMostPieces = 1 << 18;
 /// Each device that takes over a loop's state starts when the one before has done this part of its share.
 constexpr std::uint64_t kGroupsForEachShare = 4;
 
+/// The bytes whose fate depends on which of the two comes first.
+Region conflicts(const ArrayFootprint& one, const ArrayFootprint& other) {
+  auto bytes = one.writes & other.touched();
+  bytes.add(one.reads & other.writes);
+  return bytes;
+}
+
 class Cutter {
 public:
-  Cutter(const Footprints& footprints, const CutLimits& limits, const std::function<void()>& check_in)
+  Cutter(const Footprints& footprints, const std::vector<Reduction>& reductions, const CutLimits& limits,
+         const std::function<void()>& check_in)
       : footprints_(footprints),
         limits_(limits),
         check_in_(check_in),
         whole_(footprints.extent()),
         whole_bytes_(cost(whole_)),
-        reductions_(footprints.reductions()) {}
+        reductions_(reductions) {}
 
   Cut run() {
     const bool fits = whole_bytes_ <= limits_.device_bytes;
@@ -45,12 +53,12 @@ public:
       for (const auto& group : groups_of(share, all.size(), fits)) {
         if (cost(group) <= limits_.device_bytes) {
           emit(group);
-        } else if (!divide(group)) {
+        } else if (!divide(group, group == share)) {
           return give_up();
         }
       }
     }
-    add_private_copies();
+    add_scratch();
     return std::move(cut_);
   }
 
@@ -84,7 +92,12 @@ private:
     ++pieces_;
     auto footprint = footprints_.of(piece);
     auto& share = cut_.shares.back();
-    for (const auto& [array, own] : footprint.arrays) share.total[array].add(own);
+    for (const auto& [array, own] : footprint.arrays) {
+      auto& total = share.total[array];
+      share.is_reversible = share.is_reversible && array != kCarriedState &&
+                            (is_reduced(array) || conflicts(own, total).empty());
+      total.add(own);
+    }
     if (piece.trips().end == whole_.trips().end) piece.axes[Piece::kTripAxis].end = Piece::kEndless;
     share.parts.push_back({piece, std::move(footprint)});
   }
@@ -100,9 +113,7 @@ private:
     for (const auto& share : shares) {
       for (const auto& [array, own] : share.arrays) {
         auto& others = earlier[array];
-        auto conflicts = own.writes & others.touched();
-        conflicts.add(own.reads & others.writes);
-        contested += is_reduced(array) ? conflicts.bytes() / 4 : conflicts.bytes();
+        contested += conflicts(own, others).bytes() / (is_reduced(array) ? 4 : 1);
         others.add(own);
       }
     }
@@ -140,18 +151,22 @@ private:
     return even_parts(share, axis, std::max<std::uint64_t>(count, 1));
   }
 
-  void add_private_copies() {
+  void add_scratch() {
     std::map<ArrayId, Region> earlier;
-    for (auto& share : cut_.shares) {
+    for (std::size_t i = 0; i < cut_.shares.size(); ++i) {
+      auto& share = cut_.shares[i];
       for (const auto& [array, own] : share.total) {
-        if (!is_reduced(array)) continue;
-        if (own.writes.overlaps(earlier[array])) {
+        if (array != kCarriedState && !is_reduced(array)) continue;
+        if (array != kCarriedState && own.writes.overlaps(earlier[array])) {
           std::ranges::copy_if(reductions_, std::back_inserter(share.private_copies),
                                [array = array](const Reduction& one) { return one.array == array; });
+          cut_.scratch.push_back({array, i, own.writes.hull().end});
         }
         earlier[array].add(own.writes);
       }
     }
+    if (const auto& state = earlier[kCarriedState]; !state.empty())
+      cut_.scratch.push_back({kCarriedState, std::nullopt, state.hull().end});
   }
 
   /// How far a slab can go from the start of `rest` within the budget; it tries `guess` first.
@@ -185,8 +200,8 @@ private:
     return true;
   }
 
-  bool divide(const Piece& piece) {
-    const auto sweep = best_sweep(footprints_, limits_, piece);
+  bool divide(const Piece& piece, bool is_share = false) {
+    const auto sweep = best_sweep(footprints_, limits_, piece, is_share);
     if (!sweep) {
       too_large_ = piece;
       if (cost(piece) > limits_.device_bytes) return false;
@@ -206,7 +221,7 @@ private:
   const std::function<void()>& check_in_;
   Piece whole_, too_large_;
   std::uint64_t whole_bytes_;
-  std::vector<Reduction> reductions_;
+  const std::vector<Reduction>& reductions_;
   std::size_t pieces_ = 0;
   Cut cut_;
 };
@@ -219,18 +234,8 @@ std::size_t Cut::pieces() const {
   return count;
 }
 
-std::vector<std::uint64_t> Cut::scratch_bytes() const {
-  std::uint64_t state = 0;
-  std::vector<std::uint64_t> sizes;
-  for (const auto& share : shares) {
-    for (const auto& [array, own] : share.total) {
-      if (array == kCarriedState) state = std::max(state, own.writes.hull().end);
-      if (std::ranges::count(share.private_copies, array, &Reduction::array) > 0)
-        sizes.push_back(own.writes.hull().end);
-    }
-  }
-  if (state > 0) sizes.insert(sizes.begin(), state);
-  return sizes;
+bool Cut::carries_state() const {
+  return std::ranges::count(scratch, kCarriedState, &Scratch::stands_for) > 0;
 }
 
 WantedIndices wanted_indices(const Footprints& footprints, const CutLimits& limits) {
@@ -242,10 +247,11 @@ WantedIndices wanted_indices(const Footprints& footprints, const CutLimits& limi
 }
 
 Cut cut_launch(const Footprints& footprints, const CutLimits& limits, const std::function<void()>& check_in) {
-  auto cut = Cutter(footprints, limits, check_in).run();
+  auto reductions = footprints.reductions();
+  auto cut = Cutter(footprints, reductions, limits, check_in).run();
   cut.outputs = footprints.outputs();
   cut.carried = footprints.carried();
-  cut.reductions = footprints.reductions();
+  cut.reductions = std::move(reductions);
   cut.indirect_parameters = footprints.indirect_parameters();
   cut.variant = tailor(cut, footprints, limits.has_gpu());
   return cut;

@@ -19,6 +19,15 @@ struct Cut {
     /// It does these on copies of their arrays that start out neutral, and then combines them with the
     /// arrays.
     std::vector<Reduction> private_copies;
+    bool is_reversible = true;  ///< No part depends on another, so the last may as well be first.
+  };
+  /// An array that the launch needs for itself.
+  struct Scratch {
+    ArrayId stands_for{};              ///< kCarriedState, or the array of which it is a private copy.
+    std::optional<std::size_t> share;  ///< The only one that uses it.
+    std::uint64_t bytes = 0;
+
+    bool operator==(const Scratch&) const = default;
   };
 
   std::vector<Share> shares;
@@ -30,11 +39,10 @@ struct Cut {
   Footprints::Carried carried;
   std::vector<Reduction> reductions;
   std::vector<std::uint32_t> indirect_parameters;
+  std::vector<Scratch> scratch;
 
   std::size_t pieces() const;
-  /// The sizes of the arrays that the launch needs for itself: for its carried state if any piece has that,
-  /// and then for each share's private copies, in the order of their arrays.
-  std::vector<std::uint64_t> scratch_bytes() const;
+  bool carries_state() const;
 };
 
 /// The loads that are worth summarising before a launch is cut, given its footprints without summaries.

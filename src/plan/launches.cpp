@@ -9,32 +9,12 @@
 namespace outspan {
 namespace {
 
-/// A kernel that fails has no say in which parts of its outputs still count, so it spoils them whole.
-Effects launch_effects(const Launch& launch, const Cut& cut) {
-  Effects effects;
-  for (const auto& argument : launch.arrays) effects.try_emplace(argument.array);
-  for (const auto& share : cut.shares) {
-    for (const auto& [array, own] : share.total) {
-      if (array == kCarriedState) continue;
-      effects[array].reads.add(own.reads);
-      effects[array].overwrites.add(own.overwrites);
-    }
-  }
-  for (const auto& output : cut.outputs) effects[output.array].writes.add(output.view);
-  return effects;
-}
-
 std::vector<std::map<ArrayId, ScratchArray>> assign(const Cut& cut, std::span<const ScratchArray> scratch) {
-  std::vector<std::map<ArrayId, ScratchArray>> all;
-  const bool has_state = std::ranges::any_of(
-      cut.shares, [](const Cut::Share& share) { return share.total.contains(kCarriedState); });
-  auto next = scratch.begin() + (has_state ? 1 : 0);
-  for (const auto& share : cut.shares) {
-    auto& own = all.emplace_back();
-    if (has_state) own[kCarriedState] = scratch.front();
-    for (const auto& reduction : share.private_copies) {
-      if (!own.contains(reduction.array)) own[reduction.array] = *next++;
-    }
+  std::vector<std::map<ArrayId, ScratchArray>> all(cut.shares.size());
+  for (std::size_t i = 0; i < cut.scratch.size(); ++i) {
+    const auto& [stands_for, share, bytes] = cut.scratch[i];
+    for (auto& own : std::span(all).subspan(share.value_or(0), share ? 1 : all.size()))
+      own[stands_for] = scratch[i];
   }
   return all;
 }
@@ -60,13 +40,42 @@ Launch with_state(Launch launch, const Cut& cut, const ScratchArray& state) {
 
 }  // namespace
 
-Operation Planner::launch(const Launch& launch, const Cut& cut, std::span<const ScratchArray> scratch) {
-  const auto& kernel = kernels_.at(launch.kernel);
-  const auto seating = kernel.image->is_binary
-                           ? placement_.for_binary(launch, cut, kernel.image->name, kernel.home)
-                           : placement_.for_launch(launch, cut);
+/// A kernel that fails has no say in which parts of its outputs still count, so it spoils them whole.
+Effects launch_effects(const Launch& launch, const Cut& cut) {
+  Effects effects;
+  for (const auto& argument : launch.arrays) effects.try_emplace(argument.array);
+  for (const auto& share : cut.shares) {
+    for (const auto& [array, own] : share.total) {
+      if (array == kCarriedState) continue;
+      effects[array].reads.add(own.reads);
+      effects[array].overwrites.add(own.overwrites);
+    }
+  }
+  for (const auto& output : cut.outputs) effects[output.array].writes.add(output.view);
+  return effects;
+}
+
+Placement::Seating Planner::seat(const LaunchRequest& request) const {
+  const auto& kernel = kernels_.at(request.launch.kernel);
+  return kernel.image->is_binary
+             ? placement_.for_binary(request.launch, *request.cut, kernel.image->name, kernel.home)
+             : placement_.for_launch(request.launch, *request.cut);
+}
+
+/// Text comes out in the order of the steps, and what a pool must grow to depends on what it holds.
+bool Planner::can_wait(const LaunchRequest& request) const {
+  return request.cut->pieces() > request.cut->shares.size() &&
+         !kernels_.at(request.launch.kernel).image->prints &&
+         std::ranges::all_of(seat(request).devices, [&](DeviceId device) {
+           return uses_pool(device, *request.cut) && !residency_.pool(device).can_grow();
+         });
+}
+
+QueuedLaunch Planner::admit(const LaunchRequest& request) {
+  const auto& cut = *request.cut;
+  auto seating = seat(request);
   const auto& devices = seating.devices;
-  const auto stand_ins = assign(cut, scratch);
+  const auto stand_ins = assign(cut, request.scratch);
   HostBudget::Claims claims;
   for (std::size_t i = 0; i < cut.shares.size(); ++i) {
     const auto worker = cluster_.devices[devices.at(i)].worker;
@@ -76,8 +85,7 @@ Operation Planner::launch(const Launch& launch, const Cut& cut, std::span<const 
     }
   }
   for (std::size_t i = 0; i < cut.shares.size(); ++i) {
-    const auto& pool = residency_.pool(devices[i]);
-    if (!uses_pool(devices[i], cut) || pool.bytes() == pool.capacity()) continue;
+    if (!uses_pool(devices[i], cut) || !residency_.pool(devices[i]).can_grow()) continue;
     Pool::Wanted wanted;
     for (const auto& part : cut.shares[i].parts) add_slices(wanted, part.footprint, stand_ins[i]);
     require_room(devices[i], wanted, claims);
@@ -85,11 +93,47 @@ Operation Planner::launch(const Launch& launch, const Cut& cut, std::span<const 
   budget_.claim(claims);
   placement_.confirm(seating);
   ++statistics_.launches;
+  for (const auto& output : cut.outputs) forget_summaries(output.array, output.view);
+  return {request, std::move(seating.devices)};
+}
+
+std::vector<Operation> Planner::launch(std::span<const QueuedLaunch> queue) {
+  if (const auto group = leading_group(queue, residency_.pool(queue.front().devices.front()).capacity()))
+    return run_together(queue, *group);
+  std::vector<Operation> operations;
+  operations.push_back(run_alone(queue.front()));
+  return operations;
+}
+
+std::vector<Operation> Planner::run_together(std::span<const QueuedLaunch> queue, const Group& group) {
+  const auto& [cuts, stops] = group;
+  const auto& devices = queue.front().devices;
+  std::vector<Itinerary> itineraries(devices.size());
+  for (const auto& stop : stops) itineraries[stop.share].add(*stop.part);
+  std::vector<std::vector<StandIns>> stand_ins;
+  for (std::size_t i = 0; i < cuts.size(); ++i) stand_ins.push_back(assign(*cuts[i], queue[i].scratch));
+
+  std::vector<Steps> steps(cuts.size());
+  for (const auto& [i, share, part, time] : stops) {
+    run_piece(devices[share], queue[i].launch, *cuts[i], itineraries[share], stand_ins[i][share]);
+    itineraries[share].advance();
+    steps_.move_to(steps[i]);
+  }
+  std::vector<Operation> operations;
+  for (std::size_t i = 0; i < cuts.size(); ++i)
+    operations.push_back(conclude(launch_effects(queue[i].launch, *cuts[i]), {}, std::move(steps[i])));
+  return operations;
+}
+
+Operation Planner::run_alone(const QueuedLaunch& queued) {
+  const auto& launch = queued.launch;
+  const auto& cut = *queued.cut;
+  const auto stand_ins = assign(cut, queued.scratch);
   for (std::size_t i = 0; i < cut.shares.size(); ++i)
-    run_share(devices[i], launch, cut, cut.shares[i], stand_ins[i]);
+    run_share(queued.devices[i], launch, cut, cut.shares[i], stand_ins[i]);
   // Text comes out in launch order, so whoever has waited for this launch must have waited for that too.
   std::vector<StepList::Access> accesses;
-  if (kernel.image->prints) accesses.push_back({printed_, kOneByte, true});
+  if (kernels_.at(launch.kernel).image->prints) accesses.push_back({printed_, kOneByte, true});
   return conclude(launch_effects(launch, cut), std::move(accesses));
 }
 
@@ -105,7 +149,10 @@ void Planner::run_share(DeviceId device, const Launch& launch, const Cut& cut, c
     if (neutral != 0 && !bytes_of(reduction).empty())
       fill_on_host(worker, stand_ins.at(reduction.array).id, bytes_of(reduction), 0, pattern);
   }
-  for (const auto& part : share.parts) run_piece(device, launch, cut, part, stand_ins);
+  const bool keeps_order = kernels_.at(launch.kernel).image->prints;
+  for (Itinerary itinerary(share, residency_.pool(device), keeps_order); !itinerary.is_over();
+       itinerary.advance())
+    run_piece(device, launch, cut, itinerary, stand_ins);
   for (const auto& reduction : share.private_copies)
     combine(worker, reduction, bytes_of(reduction), stand_ins.at(reduction.array).id);
 }
@@ -120,10 +167,12 @@ void Planner::combine(WorkerId worker, const Reduction& reduction, const Region&
              use.accesses, std::move(use.after));
 }
 
-void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part,
+void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Itinerary& itinerary,
                         const StandIns& stand_ins) {
   const auto& seat = cluster_.devices[device];
+  const auto& part = itinerary.part();
   const auto& footprint = part.footprint;
+  const Pool::NextUse next_use = [&](const Slice& slice) { return itinerary.next_use(slice); };
   auto& kernel = kernels_.at(launch.kernel);
   const auto [code, is_new] = kernel.copies.try_emplace(seat.worker);
   if (is_new)
@@ -136,11 +185,11 @@ void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, c
     for (const auto& [array, own] : footprint.arrays)
       residency_.use_host(seat.worker, in_use(array, stand_ins), own, use);
   } else if (stand_ins.empty()) {
-    places = residency_.use_pool(device, footprint.slices, use);
+    places = residency_.use_pool(device, footprint.slices, use, next_use);
   } else {
     Pool::Wanted wanted;
     add_slices(wanted, footprint, stand_ins);
-    places = residency_.use_pool(device, wanted, use);
+    places = residency_.use_pool(device, wanted, use, next_use);
   }
 
   step::Run run{seat.index,

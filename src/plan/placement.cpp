@@ -82,7 +82,7 @@ DeviceId Placement::best_device(const std::vector<DeviceId>& candidates,
       if (array == kCarriedState) continue;
       const auto touched = footprint.touched();
       in_worker += residency_.held_only_by(cluster_.devices[device].worker, array, touched).bytes();
-      in_pool += residency_.held_by(device, array, touched).bytes();
+      in_pool += residency_.pool(device).held(array, touched).bytes();
     }
     return std::tuple(in_worker, in_pool, kUnlimited - statistics_.devices[device].pieces);
   });
@@ -152,7 +152,7 @@ Placement::Seating Placement::for_binary(const Launch& launch, const Cut& cut, c
 
 std::optional<DeviceId> Placement::for_copy(ArrayId source, ByteRange range) const {
   const auto found = std::ranges::find_if(devices_, [&](DeviceId device) {
-    return residency_.held_by(device, source, range).bytes() > range.size() / 2 &&
+    return residency_.pool(device).held(source, range).bytes() > range.size() / 2 &&
            2 * (slice_bytes(Strip::of(range)) + kSliceAlignment) <= residency_.pool(device).capacity();
   });
   return found == devices_.end() ? std::nullopt : std::optional(*found);

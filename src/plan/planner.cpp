@@ -70,7 +70,7 @@ bool Planner::uses_pool(DeviceId device, const Cut& cut) const {
 /// Memory is had before any step counts on it, so a GPU that has run out never makes a step fail.
 void Planner::require_room(DeviceId device, const Pool::Wanted& wanted, const HostBudget::Claims& claims) {
   const auto& pool = residency_.pool(device);
-  if (pool.bytes() == pool.capacity()) return;
+  if (!pool.can_grow()) return;
   const auto needed = pool.bytes_to_hold(wanted);
   if (needed <= pool.bytes()) return;
   budget_.check(claims);  // No pool grows for an operation that will be refused.
@@ -218,13 +218,13 @@ Operation Planner::copy(ArrayId target, std::uint64_t target_offset, ArrayId sou
   return conclude(copy_effects(target, source, range, shift));
 }
 
-Operation Planner::conclude(Effects effects, std::vector<StepList::Access> accesses) {
+Operation Planner::conclude(Effects effects, std::vector<StepList::Access> accesses, Steps earlier) {
   for (const auto& [array, footprint] : effects) {
     accesses.push_back({conclusions_[array], footprint.reads - footprint.writes});
     accesses.push_back({conclusions_[array], footprint.writes, true});
     forget_summaries(array, footprint.writes.hull());
   }
-  return {steps_.conclude(accesses), std::move(effects)};
+  return {steps_.conclude(accesses, std::move(earlier)), std::move(effects)};
 }
 
 void Planner::finish(StepId step) {

@@ -2,7 +2,9 @@
 #include <memory>
 #include <span>
 
+#include "plan/grouping.hpp"
 #include "plan/host_budget.hpp"
+#include "plan/itinerary.hpp"
 #include "plan/placement.hpp"
 
 namespace outspan {
@@ -15,11 +17,7 @@ struct Operation {
   Effects effects;
 };
 
-/// An array that only one launch uses.
-struct ScratchArray {
-  ArrayId id{};
-  std::uint64_t base = 0;
-};
+Effects launch_effects(const Launch& launch, const Cut& cut);
 
 /// A pool should be given more memory before a launch is planned.
 struct NeedsRoom : std::exception {
@@ -46,10 +44,14 @@ public:
 
   /// What launches must be cut for.
   CutLimits limits() const { return placement_.limits(); }
-  /// Throws CapacityError, WorkerError or NeedsRoom. A cut with a shortfall runs on host memory. `scratch`
-  /// has an unused array for each of Cut::scratch_bytes.
-  [[nodiscard]] Operation launch(const Launch& launch, const Cut& cut,
-                                 std::span<const ScratchArray> scratch = {});
+  /// Whether a launch could gain from being planned with others, and be admitted while they are queued.
+  bool can_wait(const LaunchRequest& request) const;
+  /// Throws CapacityError, WorkerError or NeedsRoom. Until all that was admitted is planned, in that order,
+  /// there must be no other operation and no loss of a worker.
+  [[nodiscard]] QueuedLaunch admit(const LaunchRequest& request);
+  /// Plans one or more launches from the start of the queue. Their steps are interleaved, and their
+  /// conclusions come last.
+  [[nodiscard]] std::vector<Operation> launch(std::span<const QueuedLaunch> queue);
 
   /// Null unless one has been kept, and the bytes have not been written since.
   SummaryPtr summary(const Indices& indices) const;
@@ -117,12 +119,15 @@ private:
   void fill_on_host(WorkerId worker, ArrayId array, const Region& bytes, std::uint64_t origin,
                     const Bytes& pattern);
   void forget_summaries(ArrayId array, ByteRange written);
-  Operation conclude(Effects effects, std::vector<StepList::Access> accesses = {});
+  Operation conclude(Effects effects, std::vector<StepList::Access> accesses = {}, Steps earlier = {});
 
   // launches.cpp
+  Placement::Seating seat(const LaunchRequest& request) const;
+  Operation run_alone(const QueuedLaunch& queued);
+  std::vector<Operation> run_together(std::span<const QueuedLaunch> queue, const Group& group);
   void run_share(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Share& share,
                  const StandIns& stand_ins);
-  void run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part,
+  void run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Itinerary& itinerary,
                  const StandIns& stand_ins);
   void combine(WorkerId worker, const Reduction& reduction, const Region& bytes, ArrayId copy);
 

@@ -41,6 +41,20 @@ bool Slice::spans(const Footprint::Slice& wanted) const {
          distance % shape.pitch + other.width <= shape.width;
 }
 
+bool Slice::shares_much_with(const Strip& other) const {
+  if (!is_plain() || other.rows != 1) return false;
+  const auto common = shape.hull().clipped_to(other.hull());
+  return !common.empty() && common.size() >= std::min(shape.width, other.width) / 8;
+}
+
+Region Pool::held(ArrayId array, const Region& bytes) const {
+  Region valid;
+  for (const auto& slice : slices_) {
+    if (slice.array == array) valid.add(bytes & slice.valid);
+  }
+  return valid;
+}
+
 Slice* Pool::find(const Footprint::Slice& wanted) {
   auto best = slices_.end();
   std::uint64_t most = 0;
@@ -51,6 +65,7 @@ Slice* Pool::find(const Footprint::Slice& wanted) {
   }
   if (best == slices_.end()) return nullptr;
   slices_.splice(slices_.end(), slices_, best);
+  best->last_turn = turn_;
   return &*best;
 }
 
@@ -58,7 +73,19 @@ Slice* Pool::allocate(const Footprint::Slice& wanted) {
   const auto space = take_space(free_, wanted.shape);
   if (!space) return nullptr;
   peak_bytes_ = std::max(peak_bytes_, bytes_ - free_.bytes());
-  return &slices_.emplace_back(Slice{wanted.array, wanted.shape, *space});
+  return &slices_.emplace_back(
+      Slice{.array = wanted.array, .shape = wanted.shape, .space = *space, .last_turn = turn_});
+}
+
+Slice* Pool::victim(const NextUse& next_use) {
+  if (slices_.empty() || slices_.front().last_turn == turn_) return nullptr;
+  auto* best = &slices_.front();
+  std::uint64_t latest = 0;
+  for (auto& slice : slices_) {
+    if (!next_use || latest == kUnlimited || is_in_flight(slice)) break;
+    if (const auto turns = next_use(slice); turns > latest) best = &slice, latest = turns;
+  }
+  return best;
 }
 
 std::uint64_t Pool::bytes_to_hold(const Wanted& wanted) const {
@@ -83,6 +110,14 @@ void Pool::grow(std::uint64_t bytes) {
 void Pool::remove(const Slice& slice) {
   free_.add(slice.space);
   slices_.remove_if([&](const Slice& other) { return &other == &slice; });
+}
+
+bool Pool::remove_empty() {
+  return slices_.remove_if([this](const Slice& slice) {
+    const bool is_empty = slice.valid.empty() && !is_in_flight(slice);
+    if (is_empty) free_.add(slice.space);
+    return is_empty;
+  }) > 0;
 }
 
 }  // namespace outspan

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/host_copies.hpp"
+#include "plan/cut_limits.hpp"
 
 namespace outspan {
 namespace {
@@ -27,7 +28,8 @@ Region with_short_rows_joined(Region bytes) {
 
 Residency::Residency(const Cluster& cluster, StepList& steps, Statistics& statistics)
     : cluster_(cluster), steps_(steps), statistics_(statistics), is_lost_(cluster.workers.size()) {
-  for (const auto& seat : cluster.devices) pools_.emplace_back(seat.info.pool_bytes, seat.info.capacity);
+  for (const auto& seat : cluster.devices)
+    pools_.emplace_back(seat.info.pool_bytes, seat.info.capacity, seat.info.is_gpu() ? kGpuDepth : kCpuDepth);
 }
 
 void Residency::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file) {
@@ -68,14 +70,6 @@ Region Residency::held_only_by(WorkerId worker, ArrayId array, const Region& byt
     for (const auto& slice : pools_[device].slices()) {
       if (slice.array == array) held.add(bytes & slice.dirty);
     }
-  }
-  return held;
-}
-
-Region Residency::held_by(DeviceId device, ArrayId array, const Region& bytes) const {
-  Region held;
-  for (const auto& slice : pools_[device].slices()) {
-    if (slice.array == array) held.add(bytes & slice.valid);
   }
   return held;
 }
@@ -154,15 +148,18 @@ void Residency::clear(DeviceId device, const Region& space, std::uint32_t word) 
                {{pools_[device].history(), space, true}});
 }
 
-/// Copies bytes that the host lacks straight from other slices that the device can reach. Returns the rest.
+/// Copies straight from other slices that the device can reach: what the host lacks, and large parts of the
+/// device's own. Returns the rest.
 /// Strips go by way of the host, as a GPU may refuse to copy them with any pitch but its own.
 Region Residency::gather(DeviceId device, Slice& slice, Region bytes) {
   const auto& seat = cluster_.devices[device];
-  auto missing = slice.is_plain() ? bytes - host_copy(seat.worker, slice.array).valid : Region();
+  if (!slice.is_plain()) return bytes;
   const auto take_from = [&](DeviceId source) {
     for (const auto& other : pools_[source].slices()) {
-      if (missing.empty()) return;
-      const auto part = other.array == slice.array && other.is_plain() ? missing & other.valid : Region();
+      if (other.array != slice.array || !other.is_plain()) continue;
+      auto part = bytes & other.valid;
+      if (!part.empty() && (source != device || !other.shares_much_with(slice.shape)))
+        part.remove(host_copy(seat.worker, slice.array).valid);
       if (part.empty() || part.has_strips()) continue;
       steps_.add(seat.worker,
                  step::Move{{slice.array, part.strips()},
@@ -171,7 +168,6 @@ Region Residency::gather(DeviceId device, Slice& slice, Region bytes) {
                  {{pools_[source].history(), other.in_pool(part)},
                   {pools_[device].history(), slice.in_pool(part), true}});
       if (source != device) statistics_.bytes_between_devices += part.bytes();
-      missing.remove(part);
       bytes.remove(part);
     }
   };
@@ -203,8 +199,10 @@ void Residency::evict(DeviceId device, Slice& slice) {
   pools_[device].remove(slice);
 }
 
-std::vector<Slice*> Residency::make_room(DeviceId device, const Pool::Wanted& wanted) {
+std::vector<Slice*> Residency::make_room(DeviceId device, const Pool::Wanted& wanted,
+                                         const Pool::NextUse& next_use) {
   auto& pool = pools_[device];
+  pool.begin_turn();
   std::vector<Slice*> slices(wanted.size());
   std::ranges::transform(wanted, slices.begin(), [&](const auto& part) { return pool.find(part); });
   for (auto missing = std::ranges::find(slices, nullptr); missing != slices.end();
@@ -212,10 +210,12 @@ std::vector<Slice*> Residency::make_room(DeviceId device, const Pool::Wanted& wa
     if (auto* slice = pool.allocate(wanted[static_cast<std::size_t>(missing - slices.begin())])) {
       if (cluster_.poisons_pools) clear(device, slice->space, kPoison);
       *missing = slice;
+    } else if (pool.remove_empty()) {
+      continue;
     } else if (pool.slices().empty()) {
       throw InternalError("A piece does not fit the device that it was cut for. Please report it.");
-    } else if (std::ranges::count(slices, &pool.slices().front()) == 0) {
-      evict(device, pool.slices().front());
+    } else if (auto* victim = pool.victim(next_use)) {
+      evict(device, *victim);
     } else {  // The piece's own slices are in the way. Laid end to end they fit.
       while (!pool.slices().empty()) evict(device, pool.slices().front());
       std::ranges::fill(slices, nullptr);
@@ -276,8 +276,9 @@ void Residency::use_host(WorkerId process, ArrayId array, const ArrayFootprint& 
   std::ranges::copy(declaration(process, array), std::back_inserter(use.after));
 }
 
-std::vector<step::Place> Residency::use_pool(DeviceId device, const Pool::Wanted& wanted, Use& use) {
-  const auto slices = make_room(device, wanted);
+std::vector<step::Place> Residency::use_pool(DeviceId device, const Pool::Wanted& wanted, Use& use,
+                                             const Pool::NextUse& next_use) {
+  const auto slices = make_room(device, wanted, next_use);
   std::vector<step::Place> places;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     const auto& bytes = wanted[i].bytes;

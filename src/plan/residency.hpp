@@ -28,8 +28,6 @@ public:
   }
   /// Those of `bytes` that only `worker` has.
   Region held_only_by(WorkerId worker, ArrayId array, const Region& bytes) const;
-  /// Those of `bytes` that lie in the device's pool.
-  Region held_by(DeviceId device, ArrayId array, const Region& bytes) const;
   Pool& pool(DeviceId device) { return pools_[device]; }
   const Pool& pool(DeviceId device) const { return pools_[device]; }
 
@@ -43,7 +41,8 @@ public:
   void use_host(WorkerId process, ArrayId array, const ArrayFootprint& footprint, Use& use);
 
   /// The same for a device's pool, which must be large enough. Returns where each slice lies.
-  std::vector<step::Place> use_pool(DeviceId device, const Pool::Wanted& wanted, Use& use);
+  std::vector<step::Place> use_pool(DeviceId device, const Pool::Wanted& wanted, Use& use,
+                                    const Pool::NextUse& next_use = {});
 
   /// The bytes are valid nowhere from here on, so they are not saved. They must be overwritten before any
   /// use.
@@ -82,7 +81,7 @@ private:
   Region gather(DeviceId device, Slice& slice, Region bytes);
   void clear(DeviceId device, const Region& space, std::uint32_t word);
   void evict(DeviceId device, Slice& slice);
-  std::vector<Slice*> make_room(DeviceId device, const Pool::Wanted& wanted);
+  std::vector<Slice*> make_room(DeviceId device, const Pool::Wanted& wanted, const Pool::NextUse& next_use);
   void overwrite(Slice& slice, const Region& bytes);
 
   const Cluster& cluster_;

@@ -66,11 +66,18 @@ StepId StepList::add(WorkerId executor, step::Action action, const std::vector<A
   return id;
 }
 
-Steps StepList::conclude(const std::vector<Access>& accesses) {
-  std::vector<StepId> own(steps_.size());
-  std::ranges::transform(steps_, own.begin(), &Step::id);
+void StepList::move_to(Steps& steps) {
+  std::ranges::move(steps_, std::back_inserter(steps));
+  steps_.clear();
+}
+
+Steps StepList::conclude(const std::vector<Access>& accesses, Steps steps) {
+  move_to(steps);
+  std::vector<StepId> own(steps.size());
+  std::ranges::transform(steps, own.begin(), &Step::id);
   add(kController, step::Conclude{}, accesses, std::move(own));
-  return std::exchange(steps_, {});
+  move_to(steps);
+  return steps;
 }
 
 }  // namespace outspan

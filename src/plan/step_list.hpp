@@ -47,8 +47,10 @@ public:
 
   StepId add(WorkerId executor, step::Action action, const std::vector<Access>& accesses,
              std::vector<StepId> after = {});
-  /// Adds the conclusion of the steps since the last one, and hands them all over.
-  Steps conclude(const std::vector<Access>& accesses);
+  /// Hands over the steps that have been added since the last call, at the end of `steps`.
+  void move_to(Steps& steps);
+  /// Adds those to `steps`, and then the conclusion of them all.
+  Steps conclude(const std::vector<Access>& accesses, Steps steps = {});
 
   void finish(StepId step) { unfinished_.erase(step); }
   bool is_finished(StepId step) const { return !unfinished_.contains(step); }

@@ -11,6 +11,13 @@ constexpr double kCostOfRow = 32, kCostOfPacking = 1.1, kCostOfCarrying = 1.02, 
 constexpr double kCostOfPiece = 1.0 / 128;
 /// No other sweep is looked for if one moves this little more than the piece has.
 constexpr double kGoodEnough = 1.15;
+/// Slabs are made thinner than they have to be only up to this many.
+constexpr std::uint64_t kMostFittedSlabs = 64;
+/// A device's memory holds this many slabs of a wavefront, unless their halos would be over a quarter of
+/// them.
+constexpr double kSlabsInWavefront = 16, kLeastSlabOverHalo = 4;
+
+double real(std::uint64_t value) { return static_cast<double>(value); }
 
 double traffic_of(const Footprint::Slice& slice) {
   const auto bytes = static_cast<double>(slice.bytes.reads.bytes() + slice.bytes.writes.bytes());
@@ -56,6 +63,43 @@ public:
     return best;
   }
 
+  /// The next launch finds only whole slabs on the device, and must load whatever room they leave unused.
+  /// This takes the fewest even slabs for which that is little beside what it must load anyway.
+  Sweep fitted(Sweep sweep) const {
+    const auto growth = growth_of(sweep);
+    const auto size = piece_.axes.at(sweep.axis).size(), fewest = divide_up(size, sweep.length);
+    const auto room = limits_.device_bytes - sweep.kept;
+    const auto data = growth.unit * real(size), little = data / 64 + (data - real(room)) / 8;
+    // A sweep that cannot turn round keeps its first slabs, and needs more room to pass the others through.
+    const auto passing = growth.carries_state ? growth.depth : 0;
+
+    auto least_waste = std::numeric_limits<double>::infinity();
+    for (auto count = fewest; growth.depth > 1 && count <= kMostFittedSlabs && least_waste > little;
+         ++count) {
+      if (count > fewest && !fills_device(sweep, 1 / real(count))) break;
+      const auto length = divide_up(size, count);
+      const auto space = std::min(own_space(sweep, growth, length), room / growth.depth);
+      const auto short_of_last = passing > 0 ? 0 : round_up(size, length) - size;
+      const auto held = real((room / space - passing) * length - short_of_last) * growth.unit;
+      if (const auto waste = real(room) - held + real(count - fewest) * growth.overhead; waste < least_waste)
+        least_waste = waste, sweep.length = length, sweep.budget = sweep.kept + space;
+    }
+    return sweep;
+  }
+
+  Sweep thinned(Sweep sweep) const {
+    const auto growth = growth_of(sweep);
+    const auto size = piece_.axes.at(sweep.axis).size();
+    const auto space = std::max(real(limits_.device_bytes - sweep.kept) / kSlabsInWavefront - growth.halo,
+                                kLeastSlabOverHalo * growth.overhead);
+    auto length = static_cast<std::uint64_t>(std::clamp(space / growth.unit, 1.0, real(sweep.length)));
+    while (length < sweep.length && !fills_device(sweep, real(length) / real(size))) length *= 2;
+    if (length >= sweep.length) return sweep;
+    sweep.length = length;
+    sweep.budget = std::min(sweep.budget, sweep.kept + own_space(sweep, growth, length));
+    return sweep;
+  }
+
 private:
   /// In the middle, as edges are often special; or at the start, if the grid is so large that its middle is
   /// idle.
@@ -82,50 +126,104 @@ private:
     return best;
   }
 
-  /// With room for two slabs, one is staged while the other runs. A GPU also copies both ways at once, so it
-  /// gets room for four, provided that each still has the threads to fill it.
-  std::uint64_t slabs_in_pool(const Sweep& sweep, std::uint64_t thinnest, std::uint64_t box_space) const {
-    const auto room = limits_.device_bytes - sweep.kept, own = thinnest - sweep.kept;
-    if (own > room / 4) return 1;
-    if (!limits_.has_gpu() || own > room / 16) return 2;
-    // A span of trips keeps all of its box's threads, and a slab of blocks its share of them.
+  /// What samples tell of the slabs of one box.
+  struct Slabs {
+    Piece box;
+    Footprint thinnest, next;
+    std::uint64_t kept = 0, least = 0, most = 0;  // the spaces of what stays, of the thinnest, and of all
+
+    bool stays(const Footprint::Slice& slice) const {
+      return has_slice(thinnest, slice) && has_slice(next, slice);
+    }
+  };
+
+  Footprint slab(const Piece& box, std::size_t axis, Extent extent) const {
+    return footprints_.reach(with_extent(box, axis, extent));
+  }
+
+  /// Only `least` counts if that does not fit.
+  Slabs survey(const Sweep& sweep) const {
+    const auto box = sample(piece_, sweep.boxes);
+    const auto pair = sample(box.axes.at(sweep.axis), 2);
+    Slabs slabs{box, slab(box, sweep.axis, {pair.begin, pair.begin + 1})};
+    slabs.least = space_of(slabs.thinnest);
+    if (slabs.least > limits_.device_bytes) return slabs;
+    slabs.next = slab(box, sweep.axis, {pair.begin + 1, pair.end});
+    for (const auto& slice : slabs.thinnest.slices)
+      slabs.kept += slabs.stays(slice) ? slice_bytes(slice.shape) : 0;
+    slabs.most = std::max(space_of(footprints_.reach(box)), slabs.least + 1);
+    return slabs;
+  }
+
+  /// Whether this part of a box's slabs has the threads to fill a GPU.
+  bool fills_device(const Sweep& sweep, double part) const {
     auto threads = footprints_.threads();
     for (std::size_t axis = 0; axis < 3; ++axis) {
       threads *= static_cast<double>(piece_.axes.at(axis).size()) /
                  static_cast<double>(sweep.boxes.at(axis)) /
                  static_cast<double>(footprints_.extent().axes.at(axis).size());
     }
-    if (sweep.axis != Piece::kTripAxis)
-      threads *= static_cast<double>(room) / 4 / static_cast<double>(box_space);
-    return threads >= static_cast<double>(limits_.resident_threads) ? 4 : 2;
+    // A span of trips keeps all of its box's threads.
+    return threads * (sweep.axis == Piece::kTripAxis ? 1 : part) >=
+           static_cast<double>(limits_.resident_threads);
+  }
+
+  std::uint64_t slabs_in_pool(const Sweep& sweep, const Slabs& slabs) const {
+    const auto room = limits_.device_bytes - slabs.kept, own = slabs.least - slabs.kept;
+    if (own > room / 4) return 1;
+    if (!limits_.has_gpu() || own > room / 16) return kCpuDepth;
+    const auto part = static_cast<double>(room) / kGpuDepth / static_cast<double>(slabs.most);
+    return fills_device(sweep, part) ? kGpuDepth : kCpuDepth;
+  }
+
+  /// How the slabs of a sweep with one box grow with their length.
+  struct Growth {
+    double unit = 0, halo = 0;  // the space for each step of length, and for a slab of none
+    double overhead = 0;        // the traffic that one more slab causes
+    std::uint64_t depth = 1;
+    bool carries_state = false;
+  };
+
+  Growth growth_of(const Sweep& sweep) const {
+    const auto samples = survey(sweep);
+    const auto all = piece_.axes.at(sweep.axis);
+    const auto unit = real(samples.most - samples.least) / real(all.size() - 1);
+    const auto halo = std::max(real(samples.least - sweep.kept) - unit, 0.0);
+    auto overhead = halo;
+    for (const auto& slice : slab(piece_, sweep.axis, sample(all, sweep.length)).slices)
+      overhead += slice.shape.rows == 1 || samples.stays(slice) ? 0 : real(slice.shape.rows) * kCostOfRow;
+    return {unit, halo, overhead, slabs_in_pool(sweep, samples), samples.thinnest.carries_state()};
+  }
+
+  /// What a slab of this length takes beside what stays, however its slices are aligned.
+  std::uint64_t own_space(const Sweep& sweep, const Growth& growth, std::uint64_t length) const {
+    const auto typical = slab(piece_, sweep.axis, sample(piece_.axes.at(sweep.axis), length));
+    const auto mean = sweep.kept + static_cast<std::uint64_t>(growth.halo + real(length) * growth.unit);
+    return std::max(space_of(typical), mean) - sweep.kept +
+           kSliceAlignment * std::max<std::uint64_t>(typical.slices.size(), 1);
   }
 
   Sweep estimate(Sweep sweep) const {
-    const auto box = sample(piece_, sweep.boxes);
-    const auto all = box.axes.at(sweep.axis), pair = sample(all, 2);
-    const auto slab = [&](Extent extent) { return footprints_.reach(with_extent(box, sweep.axis, extent)); };
-    const auto thinnest = slab({pair.begin, pair.begin + 1}), next = slab({pair.begin + 1, pair.end});
-    const auto least = space_of(thinnest);
+    const auto samples = survey(sweep);
+    const auto& [box, thinnest, next, kept, least, most] = samples;
+    const auto all = box.axes.at(sweep.axis);
     sweep.budget = limits_.device_bytes;
     sweep.cost = static_cast<double>(least);
     sweep.fits = least <= limits_.device_bytes;
     if (!sweep.fits) return sweep;
 
-    const auto stays = [&](const Footprint::Slice& slice) {
-      return has_slice(thinnest, slice) && has_slice(next, slice);
-    };
-    for (const auto& slice : thinnest.slices) sweep.kept += stays(slice) ? slice_bytes(slice.shape) : 0;
-    const auto most = std::max(space_of(slab(all)), least + 1), depth = slabs_in_pool(sweep, least, most);
-    sweep.budget = sweep.kept + (limits_.device_bytes - sweep.kept) / depth;
+    const auto depth = slabs_in_pool(sweep, samples);
+    sweep.kept = kept;
+    sweep.budget = kept + (limits_.device_bytes - kept) / depth;
     const auto more = __uint128_t{sweep.budget - least} * (all.size() - 1) / (most - least);
     sweep.length = 1 + static_cast<std::uint64_t>(std::min<__uint128_t>(more, all.size() - 1));
 
-    const auto typical = slab(sample(all, sweep.length));
+    const auto typical = slab(box, sweep.axis, sample(all, sweep.length));
     const auto slabs = static_cast<double>(all.size()) / static_cast<double>(sweep.length);
     sweep.cost = slabs * kCostOfPiece * static_cast<double>(limits_.device_bytes);
     for (const auto& slice : typical.slices) {
       const bool never_leaves = slice.array == kCarriedState && sweep.axis == Piece::kTripAxis;
-      sweep.cost += never_leaves ? 0 : traffic_of(slice) * (stays(slice) ? 1 : slabs);
+      sweep.cost += never_leaves ? 0 : traffic_of(slice) * (samples.stays(slice) ? 1 : slabs);
     }
     for (std::size_t axis = 0; axis < 4; ++axis)
       sweep.cost *=
@@ -170,8 +268,12 @@ std::vector<Piece> even_parts(const Piece& piece, std::size_t axis, std::uint64_
   return parts;
 }
 
-std::optional<Sweep> best_sweep(const Footprints& footprints, const CutLimits& limits, const Piece& piece) {
-  return Search(footprints, limits, piece).run();
+std::optional<Sweep> best_sweep(const Footprints& footprints, const CutLimits& limits, const Piece& piece,
+                                bool is_share) {
+  Search search(footprints, limits, piece);
+  const auto best = search.run();
+  if (!best || !best->fits || !is_share || best->boxes != Sweep().boxes) return best;
+  return limits.is_for_wavefront ? search.thinned(*best) : search.fitted(*best);
 }
 
 }  // namespace outspan

@@ -31,6 +31,9 @@ struct Sweep {
 };
 
 /// The sweep that seems to move least, judged by samples. Nothing for a single trip of a single block.
-std::optional<Sweep> best_sweep(const Footprints& footprints, const CutLimits& limits, const Piece& piece);
+/// If the piece is all that a device does, the slabs are sized for a wavefront if the limits ask, and
+/// otherwise so that the next launch finds the device nearly full.
+std::optional<Sweep> best_sweep(const Footprints& footprints, const CutLimits& limits, const Piece& piece,
+                                bool is_share);
 
 }  // namespace outspan

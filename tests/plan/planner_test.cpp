@@ -31,10 +31,9 @@ public:
     const auto launch = make_launch(kernel(), {kBytes / 256, 1, 1}, {64, 1, 1},
                                     {Span{out, kBytes}, Span{in, kBytes}, std::int64_t{kBytes / 4}});
     const auto limits = planner.limits();
-    return planner
-        .launch(launch,
-                cut_launch({kernel().program, launch, kernel().image.labels, limits.has_gpu()}, limits))
-        .steps;
+    const auto cut = cut_launch({kernel().program, launch, kernel().image.labels, limits.has_gpu()}, limits);
+    const std::array queue{planner.admit({launch, std::make_shared<Cut>(cut)})};
+    return planner.launch(queue).front().steps;
   }
 
   Planner planner;

@@ -22,6 +22,7 @@ cu = outspan.connect(workers=2, device_memory="64KiB")
 smooth = cu.buildkernel(SMOOTH, "smooth")(400, 250)
 x, y = cu.array(np.arange(100_000, dtype=np.int32)), cu.zeros(100_000, np.int32)
 smooth(y, x, len(x)); smooth(x, y, len(x))
+x.numpy()  # A CPU copies with the threads that are about to spin.
 pids = [worker["pid"] for worker in cu.stats()["workers"]]
 flag = cu.zeros(2, np.int32)
 cu.buildkernel(SPIN, "spin")(1, 1)(flag)
