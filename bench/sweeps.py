@@ -1,6 +1,7 @@
 """Sweeps data of 0.5 to 16 times the device's memory, and compares the bytes loaded with the least possible."""
 
 import argparse
+import math
 import time
 from dataclasses import dataclass
 
@@ -30,7 +31,7 @@ PATTERNS = {
     "elementwise": Pattern(INDEX + "if (i < n) in[i] = 3 * in[i] + 1;"),
     "grid-stride": Pattern(STRIDE + "in[i] = 3 * in[i] + 1;", blocks=64),
     "sum": Pattern(
-        "unsigned s = 0;" + STRIDE + "s += in[i]; atomicAdd(out, s);", blocks=64, queued_target=SWEEPS
+        "unsigned s = 0;" + STRIDE + "s += in[i]; atomicAdd(out, s);", blocks=64, queued_target=math.inf
     ),
     "stencil": Pattern(
         INDEX + "if (i < n) out[i] = in[i ? i - 1 : 0] + in[i + 1 < n ? i + 1 : i];", swaps=True

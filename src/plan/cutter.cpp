@@ -53,7 +53,7 @@ public:
       for (const auto& group : groups_of(share, all.size(), fits)) {
         if (cost(group) <= limits_.device_bytes) {
           emit(group);
-        } else if (!divide(group, group == share)) {
+        } else if (!divide(group, !hands_state_on(share))) {
           return give_up();
         }
       }
@@ -138,10 +138,14 @@ private:
     return best;
   }
 
+  bool hands_state_on(const Piece& share) const {
+    return footprints_.carried().loop != ptx::kNoLoop && share.trips() != whole_.trips();
+  }
+
   /// Shares that hand state on go through their blocks a group at a time, so that they work at once, each
   /// on another group. That pays only if a group still fills a device, or if staging takes the time.
   std::vector<Piece> groups_of(const Piece& share, std::size_t shares, bool fits) const {
-    if (footprints_.carried().loop == ptx::kNoLoop || share.trips() == whole_.trips()) return {share};
+    if (!hands_state_on(share)) return {share};
     const auto blocks = std::span(share.axes).first(3);
     const auto axis =
         static_cast<std::size_t>(std::ranges::max_element(blocks, {}, &Extent::size) - blocks.begin());
