@@ -1,4 +1,4 @@
-"""Sweeps data of 0.5 to 16 times the device's memory, and compares the bytes loaded with the least possible."""
+"""Sweeps data of 0.5 to 16 times the device's memory, and compares its loads with the least possible."""
 
 import argparse
 import math
@@ -96,7 +96,8 @@ def measure(name: str, ratio: float, cap: int) -> float:
     ]
     print(
         f"{name:<13}{ratio:>6}{judged(waited.loaded / bound, WAITED_TARGET)}"
-        f"{judged(queued.loaded / read, PATTERNS[name].queued_target)}{''.join(f'{each:>9.3f}' for each in times)}"
+        f"{judged(queued.loaded / read, PATTERNS[name].queued_target)}"
+        f"{''.join(f'{each:>9.3f}' for each in times)}"
         f"{queued.seconds / waited.seconds:>10.2f}",
         flush=True,
     )
