@@ -76,7 +76,7 @@ public:
     auto least_waste = std::numeric_limits<double>::infinity();
     for (auto count = fewest; growth.depth > 1 && count <= kMostFittedSlabs && least_waste > little;
          ++count) {
-      if (count > fewest && !fills_device(sweep, 1 / real(count))) break;
+      if (count > fewest && !keeps_busy(sweep, 1 / real(count))) break;
       const auto length = divide_up(size, count);
       const auto space = std::min(own_space(sweep, growth, length), room / growth.depth);
       const auto short_of_last = passing > 0 ? 0 : round_up(size, length) - size;
@@ -93,7 +93,7 @@ public:
     const auto space = std::max(real(limits_.device_bytes - sweep.kept) / kSlabsInWavefront - growth.halo,
                                 kLeastSlabOverHalo * growth.overhead);
     auto length = static_cast<std::uint64_t>(std::clamp(space / growth.unit, 1.0, real(sweep.length)));
-    while (length < sweep.length && !fills_device(sweep, real(length) / real(size))) length *= 2;
+    while (length < sweep.length && !keeps_busy(sweep, real(length) / real(size))) length *= 2;
     if (length >= sweep.length) return sweep;
     sweep.length = length;
     sweep.budget = std::min(sweep.budget, sweep.kept + own_space(sweep, growth, length));
@@ -155,17 +155,16 @@ private:
     return slabs;
   }
 
-  /// Whether this part of a box's slabs has the threads to fill a GPU.
-  bool fills_device(const Sweep& sweep, double part) const {
+  /// Whether a slab that is this part of a box keeps a GPU as busy as the box would.
+  bool keeps_busy(const Sweep& sweep, double part) const {
+    if (sweep.axis == Piece::kTripAxis) return true;  // A span of trips has all of its box's threads.
     auto threads = footprints_.threads();
     for (std::size_t axis = 0; axis < 3; ++axis) {
       threads *= static_cast<double>(piece_.axes.at(axis).size()) /
                  static_cast<double>(sweep.boxes.at(axis)) /
                  static_cast<double>(footprints_.extent().axes.at(axis).size());
     }
-    // A span of trips keeps all of its box's threads.
-    return threads * (sweep.axis == Piece::kTripAxis ? 1 : part) >=
-           static_cast<double>(limits_.resident_threads);
+    return threads * part >= static_cast<double>(limits_.resident_threads);
   }
 
   std::uint64_t slabs_in_pool(const Sweep& sweep, const Slabs& slabs) const {
@@ -173,7 +172,7 @@ private:
     if (own > room / 4) return 1;
     if (!limits_.has_gpu() || own > room / 16) return kCpuDepth;
     const auto part = static_cast<double>(room) / kGpuDepth / static_cast<double>(slabs.most);
-    return fills_device(sweep, part) ? kGpuDepth : kCpuDepth;
+    return keeps_busy(sweep, part) ? kGpuDepth : kCpuDepth;
   }
 
   /// How the slabs of a sweep with one box grow with their length.
