@@ -7,14 +7,17 @@ from kernels import SCALE, SMOOTH, SPIN, blocks, eventually, smoothed
 import outspan
 
 
-def sweeps_are_right(steps, n=1 << 20, cap="1MiB"):
+def sweeps_are_right(steps, n=1 << 20, cap="1MiB", together=False):
+    """Apart, they move their data again and again, so it is locked in place and copied directly."""
     model = np.random.default_rng(0).integers(0, 1000, n, np.int32)
     with outspan.connect(device_memory=cap) as cu:
         smooth = cu.buildkernel(SMOOTH, "smooth")(blocks(n), 256)
-        now, following = cu.array(model), cu.zeros(n, np.int32)
+        now, following, other = cu.array(model), cu.zeros(n, np.int32), cu.zeros(1, np.int32)
         for _ in range(steps):
             smooth(following, now, n)
             now, following = following, now
+            if not together:
+                other.fill(0)  # Ends the queue without waiting for it.
         for _ in range(steps):
             model = smoothed(model)
         return np.array_equal(now.numpy(), model)
@@ -43,6 +46,13 @@ def test_without_an_event_wait_the_result_is_wrong(machine, edge, gpus, cap):
     assert sweeps_are_right(12, cap=cap)
     machine.has(drops=edge)
     assert not all(sweeps_are_right(12, cap=cap) for _ in range(5))
+
+
+@pytest.mark.parametrize("edge", ["upload>kernel", "kernel>move", "move>kernel"])
+def test_without_an_event_wait_a_wavefront_is_wrong(machine, edge):
+    assert sweeps_are_right(8, together=True)
+    machine.has(drops=edge)
+    assert not all(sweeps_are_right(8, together=True) for _ in range(5))
 
 
 def test_new_pieces_sizes_and_arrays_compile_nothing(machine):
