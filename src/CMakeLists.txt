@@ -30,6 +30,8 @@ outspan_layer(window outspan_base)
 target_include_directories(outspan_window SYSTEM PRIVATE "${UCX_INCLUDE}")
 target_compile_definitions(outspan_window PRIVATE OUTSPAN_UCX_LIBRARY="${UCX_LIBRARY}")
 
+outspan_layer(storage outspan_plan outspan_files)
+
 outspan_layer(device outspan_ptx)
 
 file(GLOB sources CONFIGURE_DEPENDS device/cpu/*.cpp)
@@ -41,9 +43,9 @@ set_source_files_properties(device/cpu/slow_arithmetic.cpp PROPERTIES COMPILE_OP
 outspan_layer(device/cuda outspan_device outspan_rewrite)
 target_include_directories(outspan_cuda SYSTEM PRIVATE "${NVRTC_INCLUDE}")
 
-outspan_layer(worker outspan_cuda outspan_wire outspan_window)
+outspan_layer(worker outspan_cuda outspan_wire outspan_window outspan_storage)
 outspan_layer(cluster outspan_wire outspan_window)
-outspan_layer(controller outspan_cluster outspan_compile)
+outspan_layer(controller outspan_cluster outspan_compile outspan_storage)
 
 outspan_layer(compat outspan_controller "${FFI_LIBRARY}")
 target_include_directories(outspan_compat SYSTEM PRIVATE "${FFI_INCLUDE}")

@@ -15,6 +15,7 @@ using Shape = std::vector<std::uint64_t>;
 
 using Context = Handle<outspan_context, outspan_context_release>;
 using Array = Handle<outspan_array, outspan_array_release>;
+using Request = Handle<outspan_request, outspan_request_release>;
 using Kernel = Handle<outspan_kernel, outspan_kernel_release>;
 using Module = Handle<outspan_module, outspan_module_release>;
 
@@ -210,7 +211,21 @@ void bind_array(nb::module_& module) {
       .def("copy", [](const Array& self) { return new_array(outspan_array_copy, self.get()); })
       .def("save", [](const Array& self,
                       const nb::bytes& path) { call(outspan_array_save, self.get(), c_text(text_of(path))); })
+      .def("save_async",
+           [](const Array& self, const nb::bytes& path) {
+             return Request(result_of<outspan_request>(outspan_array_save_async, self.get(), c_text(text_of(path))));
+           })
       .def("free", [](const Array& self) { outspan_array_free(self.get()); });
+}
+
+void bind_request(nb::module_& module) {
+  nb::class_<Request>(module, "Request")
+      .def("wait", [](const Request& self) { call(outspan_request_wait, self.get()); })
+      .def("test", [](const Request& self) {
+        int is_over = 0;
+        call(outspan_request_test, self.get(), &is_over);
+        return is_over != 0;
+      });
 }
 
 void bind_kernel(nb::module_& module) {
@@ -238,6 +253,7 @@ NB_MODULE(_native, module) {     // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);  // Programs may end with contexts open.
   outspan_set_interrupt_check(handle_signals);
   module.attr("version") = outspan_version();
+  bind_request(module);
   bind_array(module);
   bind_kernel(module);
   bind_module(module);

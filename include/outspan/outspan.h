@@ -2,8 +2,7 @@
  *
  * Any thread may call any function. A function that fails returns a status other than OUTSPAN_OK, leaves its
  * outputs alone, and describes the cause and the cure in outspan_last_error(). Each handle that a function
- * gives must be released once; releasing NULL does nothing. Arrays, kernels and modules keep their context
- * alive. */
+ * gives must be released once; releasing NULL does nothing. Every handle keeps its context alive. */
 #ifndef OUTSPAN_OUTSPAN_H
 #define OUTSPAN_OUTSPAN_H
 
@@ -21,6 +20,7 @@ typedef struct outspan_context outspan_context;
 typedef struct outspan_array outspan_array;
 typedef struct outspan_kernel outspan_kernel;
 typedef struct outspan_module outspan_module;
+typedef struct outspan_request outspan_request;
 
 typedef enum outspan_status {
   OUTSPAN_OK,
@@ -116,9 +116,19 @@ OUTSPAN_API outspan_status outspan_array_assign(const outspan_array* array, cons
 OUTSPAN_API outspan_status outspan_array_copy(const outspan_array* array, outspan_array** copy);
 /* Writes a .npy file, syncs it, and replaces the path atomically. */
 OUTSPAN_API outspan_status outspan_array_save(const outspan_array* array, const char* path);
+/* The same for the array as it is now, while later launches go on. */
+OUTSPAN_API outspan_status outspan_array_save_async(const outspan_array* array, const char* path,
+                                                    outspan_request** request);
 /* Frees the array behind the view now, rather than when its last handle is released. A variable stays. */
 OUTSPAN_API void outspan_array_free(const outspan_array* array);
 OUTSPAN_API void outspan_array_release(outspan_array* array);
+
+/* Requests. One that is released still completes, and outspan_sync and outspan_close wait for it. */
+
+/* Both return the request's failure, once it is over. The first does not wait. */
+OUTSPAN_API outspan_status outspan_request_test(const outspan_request* request, int* is_over);
+OUTSPAN_API outspan_status outspan_request_wait(const outspan_request* request);
+OUTSPAN_API void outspan_request_release(outspan_request* request);
 
 /* Kernels */
 

@@ -92,6 +92,24 @@ std::string dtype_of() {
   return std::string{sizeof(T) == 1 || kind == 'V' ? '|' : '<', kind}.append(std::to_string(sizeof(T)));
 }
 
+/// Work that goes on by itself, even if this is dropped. Both calls throw its failure.
+class Request {
+public:
+  /// Takes over the handle.
+  explicit Request(outspan_request* handle) : handle_(handle, outspan_request_release) {}
+
+  /// Whether it is over.
+  bool test() const {
+    int is_over = 0;
+    detail::check(outspan_request_test(handle_.get(), &is_over));
+    return is_over != 0;
+  }
+  void wait() const { detail::check(outspan_request_wait(handle_.get())); }
+
+private:
+  std::shared_ptr<outspan_request> handle_;
+};
+
 /// A view of an array. Copies of it are the same view.
 class Array {
 public:
@@ -143,6 +161,11 @@ public:
   void assign(const Array& source) const { detail::check(outspan_array_assign(handle(), source.handle())); }
   Array copy() const { return derived(outspan_array_copy); }
   void save(const std::string& path) const { detail::check(outspan_array_save(handle(), path.c_str())); }
+  Request save_async(const std::string& path) const {
+    outspan_request* request = nullptr;
+    detail::check(outspan_array_save_async(handle(), path.c_str(), &request));
+    return Request(request);
+  }
   void free() const { outspan_array_free(handle()); }
 
 private:

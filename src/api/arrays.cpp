@@ -108,6 +108,26 @@ outspan_status outspan_array_save(const outspan_array* array, const char* path) 
   return guarded([&] { array_of(array).save(text(path, "path")); });
 }
 
+outspan_status outspan_array_save_async(const outspan_array* array, const char* path, outspan_request** request) {
+  return guarded([&] {
+    auto& result = required(request, "the result");
+    result = new outspan_request{array_of(array).save_async(text(path, "path"))};
+  });
+}
+
+outspan_status outspan_request_test(const outspan_request* request, int* is_over) {
+  return guarded([&] {
+    auto& result = required(is_over, "the result");
+    result = required(request, "request").request.test() ? 1 : 0;
+  });
+}
+
+outspan_status outspan_request_wait(const outspan_request* request) {
+  return guarded([&] { required(request, "request").request.wait(); });
+}
+
+void outspan_request_release(outspan_request* request) { delete request; }
+
 void outspan_array_free(const outspan_array* array) {
   if (array != nullptr) array->array.free();
 }

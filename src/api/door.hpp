@@ -6,6 +6,9 @@
 struct outspan_context {
   std::shared_ptr<outspan::Context> context;
 };
+struct outspan_request {
+  outspan::Request request;
+};
 struct outspan_array {
   outspan::Array array;
 };

@@ -31,10 +31,25 @@ Region with_pages_filled(const Region& bytes) {
   return filled;
 }
 
+Region pages_of(const Region& bytes) {
+  Region pages;
+  const auto add = [&](ByteRange range) {
+    pages.add(ByteRange{range.begin / kPageBytes * kPageBytes, round_up(range.end, kPageBytes)});
+  };
+  for (const auto& strip : bytes.strips()) {
+    if (strip.rows == 1 || paged_width(strip) == strip.pitch) {
+      add(strip.hull());
+    } else {
+      for (std::uint64_t row = 0; row < strip.rows; ++row) add(strip.row(row));
+    }
+  }
+  return pages;
+}
+
 Pages& Pages::operator=(Pages&& other) noexcept {
   std::swap(data_, other.data_);
   std::swap(size_, other.size_);
-  std::swap(prepared_, other.prepared_);
+  std::swap(is_shared_, other.is_shared_);
   return *this;
 }
 
@@ -57,39 +72,34 @@ Pages Pages::reserve(std::uint64_t bytes) {
 
 void Pages::back_with(int flags, int descriptor, std::uint64_t offset) const {
   map(data_, size_, PROT_READ | PROT_WRITE, flags | MAP_FIXED, descriptor, offset);
-  if (size_ >= kHugePageBytes) madvise(data_, size_, MADV_HUGEPAGE);
   madvise(data_, size_, MADV_DONTDUMP);
-}
-
-Region Pages::unprepared(ByteRange range) const {
-  const auto begin = round_up(range.begin, kHugePageBytes), end = range.end / kHugePageBytes * kHugePageBytes;
-  if (!prepared_ || begin >= end) return {};
-  const std::scoped_lock lock(prepared_->mutex);
-  return Region(ByteRange{begin, end}) - prepared_->bytes;
 }
 
 void Pages::prepare(ByteRange range) const {
   constexpr int kPopulateRead = 22, kCollapse = 25;  // Linux 5.14 and 6.1; older headers lack them.
-  for (const auto part : unprepared(range).ranges()) {
-    // Collapsing needs one page to start from.
-    for (auto at = part.begin; at < part.end; at += kHugePageBytes)
-      madvise(data_ + at, kPageBytes, kPopulateRead);
-    madvise(data_ + part.begin, part.size(), kCollapse);
-    const std::scoped_lock lock(prepared_->mutex);
-    prepared_->bytes.add(part);
-  }
+  // Collapsing needs one page to start from.
+  for (auto at = range.begin; at < range.end; at += kHugePageBytes)
+    madvise(data_ + at, kPageBytes, kPopulateRead);
+  madvise(data_ + range.begin, range.size(), kCollapse);
+}
+
+void Pages::avoid_huge_pages() const { madvise(data_, size_, MADV_NOHUGEPAGE); }
+
+void Pages::discard(ByteRange range) const {
+  madvise(data_ + range.begin, range.size(), is_shared_ ? MADV_REMOVE : MADV_DONTNEED);
 }
 
 Pages Pages::anonymous(std::uint64_t bytes) {
   auto pages = reserve(bytes);
   pages.back_with(MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (bytes >= kHugePageBytes) madvise(pages.data_, pages.size_, MADV_HUGEPAGE);
   return pages;
 }
 
 Pages Pages::of_file(int descriptor, std::uint64_t offset, std::uint64_t bytes) {
   auto pages = reserve(bytes);
   pages.back_with(MAP_SHARED, descriptor, offset);
-  if (bytes >= kHugePageBytes) pages.prepared_ = std::make_unique<Prepared>();
+  pages.is_shared_ = true;
   return pages;
 }
 

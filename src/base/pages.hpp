@@ -1,8 +1,6 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
-#include <memory>
-#include <mutex>
 #include <utility>
 
 #include "base/region.hpp"
@@ -13,6 +11,12 @@ inline constexpr std::uint64_t kPageBytes = 4 << 10, kHugePageBytes = 2 << 20;
 
 /// The same bytes, and the gaps of strips whose rows are so near that the pages between them are used too.
 Region with_pages_filled(const Region& bytes);
+/// The pages that hold some of the bytes, and single ones between the rows of a strip.
+Region pages_of(const Region& bytes);
+/// What each row of a strip takes of those, at most.
+constexpr std::uint64_t paged_width(const Strip& strip) {
+  return std::min(strip.pitch, strip.width + 2 * kPageBytes);
+}
 
 /// Owns a mapping. It takes memory only where it is touched, and a large one starts on a huge page.
 class Pages {
@@ -27,11 +31,13 @@ public:
   /// Part of a file, shared with all who map it.
   static Pages of_file(int descriptor, std::uint64_t offset, std::uint64_t bytes);
 
-  /// A hint that all of `range` is about to be used. Huge pages then back it, where the system has them.
-  /// Safe to call from any thread, and while others use the memory.
+  /// Backs whole huge pages of a file with huge pages, where the system has them; anonymous memory gets them
+  /// by itself. Safe to call from any thread, and while others use the memory.
   void prepare(ByteRange range) const;
-  /// The part of `range` for which `prepare` has work left.
-  Region unprepared(ByteRange range) const;
+  /// From here on, touching a byte takes only its own page.
+  void avoid_huge_pages() const;
+  /// Gives whole pages back. They then read as zeroes, or else are left as they were.
+  void discard(ByteRange range) const;
 
   std::byte* data() const { return data_; }
   std::uint64_t size() const { return size_; }
@@ -42,12 +48,7 @@ private:
 
   std::byte* data_ = nullptr;
   std::uint64_t size_ = 0;
-  /// Anonymous memory gets huge pages by itself. For a file, this is what has been asked for.
-  struct Prepared {
-    std::mutex mutex;
-    Region bytes;
-  };
-  std::unique_ptr<Prepared> prepared_;
+  bool is_shared_ = false;
 };
 
 }  // namespace outspan

@@ -18,18 +18,46 @@
 namespace outspan {
 namespace {
 
-/// This process's cgroup and its ancestors, each of which may set a limit.
-std::vector<std::filesystem::path> cgroup_folders() {
-  std::vector<std::filesystem::path> folders{"/sys/fs/cgroup"};
+/// This process's cgroups and their ancestors, each of which may set a limit. In version 1 each controller
+/// has its own.
+std::vector<std::filesystem::path> cgroup_folders(const std::string& controller) {
+  const std::filesystem::path root = "/sys/fs/cgroup";
+  std::vector<std::filesystem::path> folders;
   std::ifstream memberships("/proc/self/cgroup");
   for (std::string line; std::getline(memberships, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (const auto& part : std::filesystem::path(line.substr(4))) folders.push_back(folders.back() / part);
+    const auto first = line.find(':'), second = line.find(":/");
+    if (second == std::string::npos) continue;
+    const auto names = line.substr(first + 1, second - first - 1);
+    if (!names.empty() && std::ranges::count(split_list(names), controller) == 0) continue;
+    folders.push_back(root / names);
+    for (const auto& part : std::filesystem::path(line.substr(second + 2)))
+      folders.push_back(folders.back() / part);
   }
   return folders;
 }
 
+template <class Byte, class Call>
+bool move_fully(Call call, int descriptor, std::uint64_t offset, std::span<Byte> bytes) {
+  while (!bytes.empty()) {
+    const auto count = call(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count == 0) errno = ENODATA;
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    offset += static_cast<std::uint64_t>(count);
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+  }
+  return true;
+}
+
 }  // namespace
+
+bool read_fully(int descriptor, std::uint64_t offset, std::span<std::byte> into) {
+  return move_fully(pread, descriptor, offset, into);
+}
+
+bool write_fully(int descriptor, std::uint64_t offset, std::span<const std::byte> bytes) {
+  return move_fully(pwrite, descriptor, offset, bytes);
+}
 
 FileDescriptor::~FileDescriptor() {
   if (number_ >= 0) ::close(number_);
@@ -103,11 +131,13 @@ unsigned usable_cores() {
   cpu_set_t allowed;
   auto cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
                                                                    : sysconf(_SC_NPROCESSORS_ONLN);
-  for (const auto& folder : cgroup_folders()) {
+  for (const auto& folder : cgroup_folders("cpu")) {
     long quota = 0, period = 0;
-    if (std::ifstream(folder / "cpu.max") >> quota >> period && period > 0) {
-      cores = std::min(cores, (quota + period - 1) / period);
+    if (!(std::ifstream(folder / "cpu.max") >> quota >> period)) {
+      std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+      std::ifstream(folder / "cpu.cfs_period_us") >> period;
     }
+    if (quota > 0 && period > 0) cores = std::min(cores, (quota + period - 1) / period);
   }
   return static_cast<unsigned>(std::max(cores, 1L));
 }
@@ -134,11 +164,18 @@ std::vector<int> open_descriptors() {
 
 std::uint64_t usable_memory() {
   auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  for (const auto& folder : cgroup_folders()) {
-    std::uint64_t limit = 0;
-    if (std::ifstream(folder / "memory.max") >> limit) bytes = std::min(bytes, limit);
+  for (const auto& folder : cgroup_folders("memory")) {
+    for (const auto* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+      if (std::uint64_t limit = 0; std::ifstream(folder / name) >> limit) bytes = std::min(bytes, limit);
+    }
   }
   return bytes;
+}
+
+std::uint64_t default_host_bytes(std::uint64_t processes, std::uint64_t pool_bytes) {
+  constexpr std::uint64_t kForEachProcess = 128 << 20;  // its code, its compiler and its buffers
+  const auto all = usable_memory(), most = all / 5 * 4;
+  return std::max(most - std::min(most, processes * kForEachProcess + std::min(pool_bytes, all)), all / 6);
 }
 
 }  // namespace outspan

@@ -1,6 +1,7 @@
 #pragma once
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,6 +25,10 @@ public:
 private:
   int number_;
 };
+
+/// Both return false, with errno set, unless all bytes have moved. At the end of a file that is ENODATA.
+bool read_fully(int descriptor, std::uint64_t offset, std::span<std::byte> into);
+bool write_fully(int descriptor, std::uint64_t offset, std::span<const std::byte> bytes);
 
 /// Wakes a thread that polls `descriptor()`.
 class Doorbell {
@@ -81,8 +86,9 @@ unsigned usable_cores();
 
 /// The memory that this process may use, by the machine's size and the cgroup limit.
 std::uint64_t usable_memory();
-/// What arrays may take of it, unless the user says otherwise.
-inline std::uint64_t default_host_bytes() { return usable_memory() / 10 * 9; }
+/// What arrays may take of it in so many processes together, unless the user says otherwise. `pool_bytes` of
+/// it are spoken for.
+std::uint64_t default_host_bytes(std::uint64_t processes, std::uint64_t pool_bytes);
 
 /// Whether this process may read, or else also write, all of these bytes.
 bool is_mapped(std::uint64_t address, std::uint64_t bytes, bool writable);

@@ -6,35 +6,34 @@
 
 #include "base/host_copies.hpp"
 #include "base/interrupt.hpp"
-#include "files/atomic_file.hpp"
+#include "controller/exit.hpp"
 #include "files/npy.hpp"
 
 namespace outspan {
 namespace {
 
-/// What is copied between two checks for an interruption.
-constexpr std::uint64_t kStretch = 32 << 20;
 /// A write up to this size keeps a copy of its input rather than wait.
 constexpr std::uint64_t kSmallWrite = 64 << 10;
 
 /// The view's own bytes, unless its runs are so many and so close that moving the gaps costs less.
-Region bytes_to_move(const View& view) {
-  constexpr std::uint64_t kFewRuns = 4096, kMostRuns = 1 << 18;
+Region bytes_to_move(const View& view, std::uint64_t window) {
+  constexpr std::uint64_t kFewRuns = 4096;
   const auto runs = view.run_count();
-  if (runs > kMostRuns || (runs > kFewRuns && view.hull().size() / runs < kPageBytes)) return view.hull();
+  if (runs > kFewRuns && view.hull().size() / runs < kPageBytes && view.hull().size() <= 2 * window) return view.hull();
   Region bytes;
   view.for_each_run([&](ByteRange run) { bytes.add(run); });
   return bytes;
 }
 
-void scatter_into(const Pages& pages, const View& view, std::span<const std::byte> source) {
-  std::uint64_t done = 0;
+/// `source` is repeated as often as it takes, starting `phase` bytes into it.
+void scatter_into(const Pages& pages, const View& view, std::span<const std::byte> source, std::uint64_t phase) {
   view.for_each_run([&](ByteRange run) {
-    pages.prepare(run);
-    if (source.size() == view.dtype.bytes)
-      return fill_with_pattern({pages.data() + run.begin, run.size()}, source, 0);
-    std::memcpy(pages.data() + run.begin, source.data() + done, run.size());
-    done += run.size();
+    if (phase + run.size() <= source.size()) {
+      std::memcpy(pages.data() + run.begin, source.data() + phase, run.size());
+    } else {
+      fill_with_pattern({pages.data() + run.begin, run.size()}, source, phase);
+    }
+    phase = (phase + run.size()) % source.size();
   });
 }
 
@@ -68,7 +67,9 @@ Array Array::load(std::shared_ptr<Context> context, const std::filesystem::path&
   auto layout = dtype ? raw_layout(file, std::move(*dtype), std::move(shape), offset) : npy_layout(file);
   auto view = View::dense(layout.type.dtype, layout.shape);
   auto source = std::make_shared<const StoredArray>(std::move(file), std::move(layout));
-  return {std::make_shared<Storage>(std::move(context), view.bytes(), std::move(source)), view};
+  Array array(std::make_shared<Storage>(std::move(context), view.bytes(), source), view);
+  array.context()->offer_input(array.id(), *source);
+  return array;
 }
 
 void Array::require_alive() const {
@@ -92,18 +93,19 @@ void Array::visit(const ArrayFootprint& footprint, const Context::Visit& visit) 
 }
 
 void Array::stream(const std::function<void(std::span<const std::byte>)>& consume) const {
-  const auto work = [&](const Pages& pages) {
-    std::uint64_t since_check = 0;
-    view_.for_each_run([&](ByteRange run) {
-      for (auto at = run.begin; at < run.end; at += kStretch) {
-        if (since_check >= kStretch) check_interrupt(), since_check = 0;
-        const auto bytes = std::min(kStretch, run.end - at);
-        consume({pages.data() + at, bytes});
-        since_check += bytes;
-      }
-    });
-  };
-  visit({.reads = bytes_to_move(view_)}, {work});
+  const auto window = context()->window();
+  const auto parts = view_.in_parts(window);
+  ArrayFootprint next{.reads = bytes_to_move(parts.front(), window)};
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const bool is_last = i + 1 == parts.size();
+    const auto own = std::exchange(next, {.reads = is_last ? Region() : bytes_to_move(parts[i + 1], window)});
+    const auto work = [&](const Pages& pages) {
+      if (!is_last) context()->prefetch(id(), next.reads);
+      parts[i].for_each_run([&](ByteRange run) { consume({pages.data() + run.begin, run.size()}); });
+    };
+    visit(own, {work});
+    if (!is_last) check_interrupt();
+  }
 }
 
 void Array::read(std::span<std::byte> elements) const {
@@ -114,26 +116,41 @@ void Array::read(std::span<std::byte> elements) const {
   });
 }
 
-void Array::scatter(std::span<const std::byte> source) const {
-  ArrayFootprint footprint{.writes = bytes_to_move(view_)};
-  if (footprint.writes.bytes() == view_.bytes()) footprint.overwrites = footprint.writes;
+void Array::scatter_part(const View& part, std::span<const std::byte> source, std::uint64_t done) const {
+  if (source.size() == view_.bytes()) source = source.subspan(std::exchange(done, 0), part.bytes());
+  const auto phase = source.empty() ? 0 : done % source.size();
+  ArrayFootprint footprint{.writes = bytes_to_move(part, context()->window())};
+  if (footprint.writes.bytes() == part.bytes()) footprint.overwrites = footprint.writes;
   const auto detach = [&] {
-    return [view = view_, kept = std::vector(source.begin(), source.end())](const Pages& pages) {
-      scatter_into(pages, view, kept);
+    return [part, phase, kept = std::vector(source.begin(), source.end())](const Pages& pages) {
+      scatter_into(pages, part, kept, phase);
     };
   };
-  visit(footprint, {[&](const Pages& pages) { scatter_into(pages, view_, source); }, detach,
+  visit(footprint, {[&](const Pages& pages) { scatter_into(pages, part, source, phase); }, detach,
                     view_.bytes() > kSmallWrite});
+}
+
+void Array::prepare_write(const std::vector<View>& parts) const {
+  if (parts.size() == 1) return;
+  Region bytes;
+  for (const auto& part : parts) bytes.add(pages_of(bytes_to_move(part, context()->window())));
+  context()->prepare_visits(id(), {.writes = bytes}, [this] { require_alive(); });
+}
+
+void Array::scatter(std::span<const std::byte> source) const {
+  const auto parts = view_.in_parts(context()->window());
+  prepare_write(parts);
+  std::uint64_t done = 0;
+  for (const auto& part : parts) {
+    if (done > 0) check_interrupt();
+    scatter_part(part, source, done);
+    done += part.bytes();
+  }
 }
 
 void Array::write(std::span<const std::byte> elements) const {
   require_size(elements.size());
-  if (view_.run_count() != 1 || elements.size() <= kStretch) return scatter(elements);
-  for (std::uint64_t at = 0; at < elements.size(); at += kStretch) {
-    const auto part = elements.subspan(at, std::min(kStretch, elements.size() - at));
-    check_interrupt();
-    with(View::dense({}, {part.size()}, view_.offset + at)).scatter(part);
-  }
+  scatter(elements);
 }
 
 void Array::read_at(std::uint64_t offset, std::span<std::byte> element) const {
@@ -150,8 +167,10 @@ void Array::write_at(std::uint64_t offset, std::span<const std::byte> element) c
 
 std::byte* Array::bring_home(bool writes) const {
   std::byte* start = nullptr;
-  visit({view_.hull(), writes ? view_.hull() : Region()},
-        {[&](const Pages& pages) { start = pages.data(); }});
+  const auto plan = [&](Planner& planner) {
+    return require_alive(), planner.access(id(), {view_.hull(), writes ? view_.hull() : Region()}, true);
+  };
+  context()->visit(id(), plan, {[&](const Pages& pages) { start = pages.data(); }});
   return start + view_.offset;
 }
 
@@ -170,6 +189,24 @@ void Array::fill(const Bytes& element) const {
       [&](Planner& planner) { return require_alive(), planner.fill(id(), view_.hull(), element); });
 }
 
+/// The source is read ahead by whole parts of its own, as a visit to it must be over before the next begins.
+void Array::assign_in_parts(const Array& source) const {
+  const auto targets = view_.in_parts(context()->window());
+  const auto sources = source.view_.in_parts(source.context()->window());
+  prepare_write(targets);
+  std::vector<std::byte> buffer;
+  auto next = sources.begin();
+  for (const auto& target : targets) {
+    for (; next != sources.end() && (buffer.size() < target.bytes() || target.bytes() == 0); ++next) {
+      buffer.resize(buffer.size() + next->bytes());
+      source.with(*next).read(std::span(buffer).last(next->bytes()));
+    }
+    with(target).write(std::span(buffer).first(target.bytes()));
+    buffer.erase(buffer.begin(), buffer.begin() + static_cast<std::ptrdiff_t>(target.bytes()));
+    check_interrupt();
+  }
+}
+
 void Array::assign(const Array& source) const {
   const auto& from = source.view_;
   if (from.dtype != view_.dtype || from.shape != view_.shape) {
@@ -177,12 +214,9 @@ void Array::assign(const Array& source) const {
         "{} of shape {} cannot be assigned to {} of shape {}. Make them the same.", from.dtype.name(),
         format_shape(from.shape), view_.dtype.name(), format_shape(view_.shape)));
   }
-  if (source.context() != context() || from.run_count() != 1 || view_.run_count() != 1) {
-    std::vector<std::byte> elements(from.bytes());
-    source.read(elements);
-    return write(elements);
-  }
+  const bool is_contiguous = from.run_count() == 1 && view_.run_count() == 1;
   if (source.storage_ == storage_ && from.hull().overlaps(view_.hull())) return assign(source.copy());
+  if (source.context() != context() || !is_contiguous) return assign_in_parts(source);
   context()->submit([&](Planner& planner) {
     require_alive();
     source.require_alive();
@@ -196,12 +230,20 @@ Array Array::copy() const {
   return result;
 }
 
-void Array::save(const std::filesystem::path& path) const {
-  constexpr std::size_t kBufferBytes = 1 << 20;
+Request Array::save_async(const std::filesystem::path& path) const {
   require_alive();
-  AtomicFile file(path);
+  auto file = std::make_shared<AtomicFile>(path);
   const auto header = npy_header(view_.dtype, view_.shape);
-  file.write(std::as_bytes(std::span(header)));
+  file->write(std::as_bytes(std::span(header)));
+  finish_output_at_exit(context());
+  const bool has_gaps = view_.run_count() > 1;
+  if (has_gaps) write_to(*file);
+  return {context(), context()->save(id(), has_gaps ? ByteRange{} : view_.hull(), std::move(file), header.size(),
+                                     [this] { require_alive(); })};
+}
+
+void Array::write_to(AtomicFile& file) const {
+  constexpr std::size_t kBufferBytes = 1 << 20;
   std::vector<std::byte> buffer;
   stream([&](std::span<const std::byte> run) {
     if (buffer.size() + run.size() > kBufferBytes) file.write(buffer), buffer.clear();
@@ -209,8 +251,17 @@ void Array::save(const std::filesystem::path& path) const {
     buffer.insert(buffer.end(), run.begin(), run.end());
   });
   file.write(buffer);
-  file.commit();
   context()->count_saved(view_.bytes());
+}
+
+void Array::save(const std::filesystem::path& path) const {
+  const auto request = save_async(path);
+  try {
+    request.wait();
+  } catch (const Interrupted&) {
+    request.give_up();
+    throw;
+  }
 }
 
 }  // namespace outspan

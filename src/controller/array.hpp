@@ -4,6 +4,22 @@
 
 namespace outspan {
 
+/// A save that goes on by itself. Both calls throw its failure.
+class Request {
+public:
+  Request(std::shared_ptr<Context> context, std::shared_ptr<Context::Save> save)
+      : context_(std::move(context)), save_(std::move(save)) {}
+
+  bool test() const { return context_->test(*save_); }
+  void wait() const { context_->await(*save_); }
+  /// Unless it is too late, the old file stays.
+  void give_up() const { save_->is_given_up = true; }
+
+private:
+  std::shared_ptr<Context> context_;
+  std::shared_ptr<Context::Save> save_;
+};
+
 /// A view of an array in a context. Copies are the same view; the array lives until it is freed or its last
 /// view goes. Every call takes effect in program order with launches.
 class Array {
@@ -34,7 +50,8 @@ public:
   }
   void read_at(std::uint64_t offset, std::span<std::byte> element) const;
   void write_at(std::uint64_t offset, std::span<const std::byte> element) const;
-  /// Where a contiguous view is in this process, up to date until the next launch that uses it.
+  /// Where a contiguous view is in this process, up to date until the next launch that uses it. It never
+  /// spills from then on.
   std::byte* bring_home(bool writes) const;
   /// Gives every worker a copy.
   void distribute() const;
@@ -43,6 +60,7 @@ public:
   void assign(const Array& source) const;
   Array copy() const;
   void save(const std::filesystem::path& path) const;
+  Request save_async(const std::filesystem::path& path) const;
   /// Frees the whole array, unless it is a variable. Doing so twice is harmless.
   void free() const noexcept {
     if (!storage_->is_variable) storage_->free();
@@ -75,8 +93,14 @@ private:
   void visit(const ArrayFootprint& footprint, const Context::Visit& visit) const;
   /// Gives `consume` the elements' bytes in order, a bounded run at a time.
   void stream(const std::function<void(std::span<const std::byte>)>& consume) const;
-  /// Writes `source` over the view, over and over if it is shorter.
+  /// Writes `source` over the view: all its elements, or one for all.
   void scatter(std::span<const std::byte> source) const;
+  void write_to(AtomicFile& file) const;
+  void assign_in_parts(const Array& source) const;
+  /// So that a full disk refuses a write before any of it is done.
+  void prepare_write(const std::vector<View>& parts) const;
+  /// For one of View::in_parts, which starts `done` bytes into the whole.
+  void scatter_part(const View& part, std::span<const std::byte> source, std::uint64_t done) const;
 
   std::shared_ptr<Storage> storage_;
   View view_;

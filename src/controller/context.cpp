@@ -26,11 +26,17 @@ Cluster describe_cluster(const Options& options, const cluster::Crew& crew) {
                   .poisons_pools = options.poisons_pools,
                   .policy = options.policy,
                   .is_serial = options.is_serial};
-  if (options.limits.host_bytes == kUnlimited) cluster.machine_bytes = default_host_bytes();
+  // Unless the user has set a cap, the processes on this machine divide its memory evenly.
+  std::uint64_t local = 0, pool_bytes = 0;
+  for (const auto& member : crew.members) {
+    if (member.process) ++local, pool_bytes += std::min(bytes_in_host_pools(member.welcome.devices), usable_memory());
+  }
+  if (options.limits.host_bytes == kUnlimited)
+    cluster.controller_bytes = default_host_bytes(local + 1, pool_bytes) / (local == 1 ? 1 : local + 1);
   for (const auto& member : crew.members) {
     const auto& welcome = member.welcome;
     const bool is_local = member.process != nullptr;
-    cluster.add_worker({member.name, welcome.limits.host_bytes, is_local}, welcome.devices);
+    cluster.add_worker({member.name, is_local ? cluster.controller_bytes : welcome.limits.host_bytes, is_local}, welcome.devices);
     if (!welcome.notice.empty())
       warn_once((is_local ? "" : "on worker " + member.name + ", ") + welcome.notice);
   }
@@ -50,6 +56,7 @@ std::shared_ptr<Context> Context::connect(const Options& options) {
 
 Context::Context(const Options& options)
     : process_(getpid()),
+      home_(std::make_unique<HomeMemory>(options.limits.spill_dir)),
       crew_(gather_crew(options, *home_)),
       planner_(describe_cluster(options, crew_)),
       dispatcher_(planner_, ledger_, *home_, crew_,
@@ -60,7 +67,10 @@ Context::Context(const Options& options)
                          dispatcher_.report(kController, report);
                          advance();
                        },
-                   .flush_later = [this] { doorbell_.ring(); }}),
+                   .flush_later = [this] { doorbell_.ring(); },
+                   .before_eviction = [this](ArrayId array) {
+                     if (const auto lease = leases_.find(array); lease != leases_.end()) lease->second->revoke(true, false);
+                   }}),
       linger_(options.linger) {
   if (options.keeps_journal) journal_.emplace();
   if (crew_.interface) home_->open_to(crew_.interface);
@@ -147,13 +157,12 @@ unsigned Context::architecture() const {
   return oldest;
 }
 
-/// For an operation of one step, whose id it returns.
+/// Returns the id of its last step before the conclusion.
 StepId Context::await(Lock& lock, Operation operation) {
-  const auto step = operation.steps.front().id;
-  dispatcher_.add(std::move(operation));
+  const auto conclusion = dispatcher_.add(std::move(operation));
   advance();
-  wait(lock, [&] { return planner_.is_finished(step); });
-  return step;
+  wait(lock, [&] { return planner_.is_finished(conclusion); });
+  return StepId{raw(conclusion) - 1};
 }
 
 std::vector<BinaryEntry> Context::inspect(const std::string& binary, const std::string& symbol) {
@@ -174,15 +183,41 @@ CutLimits Context::limits() {
   return planner_.limits();
 }
 
+/// Returns without the space if the operation is worth another try.
+void Context::reserve(Lock& lock, const NeedsDisk& need) {
+  const bool was_freeing = planner_.is_freeing();
+  const auto failure = dispatcher_.take_answer(await(lock, planner_.reserve(need))).failure;
+  if (!failure || dispatcher_.is_lost(need.process)) return;
+  if (was_freeing) return wait(lock, [this] { return !planner_.is_freeing(); });
+  const bool is_here = need.process == kController || planner_.cluster().workers[need.process].is_local;
+  throw Error({failure->kind, (is_here ? "" : "On worker " + crew_.members[need.process].name + ": ") + failure->message});
+}
+
+void Context::prepare_visits(ArrayId array, const ArrayFootprint& footprint, const std::function<void()>& check) {
+  auto lock = enter();
+  with_room(lock, [&] { check(), planner_.check_access(array, footprint); });
+}
+
+void Context::prefetch(ArrayId array, const Region& bytes) {
+  const auto lock = enter();
+  if (!leases_.contains(array)) return;
+  plan_queue();
+  try {
+    dispatcher_.add({planner_.access(array, {.reads = bytes}).steps});
+  } catch (const NeedsDisk&) {
+    return;
+  }
+  advance();
+}
+
 void Context::with_room(Lock& lock, const std::function<void()>& attempt) {
   if (dispatcher_.unfinished_steps() > kMostUnfinishedSteps)
     wait(lock, [this] { return dispatcher_.unfinished_steps() <= kMostUnfinishedSteps / 2; });
   while (true) {
     try {
       return attempt();
-    } catch (const CapacityError&) {
-      if (!planner_.is_freeing()) throw;
-      wait(lock, [this] { return !planner_.is_freeing(); });
+    } catch (const NeedsDisk& need) {
+      reserve(lock, need);
     } catch (const NeedsRoom& need) {
       plan_queue();
       await(lock, planner_.grow(need));
@@ -283,7 +318,8 @@ void Context::close() {
     wait(lock, [&] {
       if (left != dispatcher_.unfinished_steps()) last_progress = wire::Clock::now();
       left = dispatcher_.unfinished_steps();
-      return left == 0 || was_interrupted_ || wire::Clock::now() > last_progress + kStallTime;
+      return left == 0 || was_interrupted_ ||
+             (unfinished_saves_ == 0 && wire::Clock::now() > last_progress + kStallTime);
     });
     ledger_.raise_unseen();
   } catch (...) {
@@ -293,14 +329,13 @@ void Context::close() {
   stop();
 }
 
-void Context::finish_printing() noexcept {
+void Context::finish_output() noexcept {
   if (is_inherited()) return;
   Lock lock(mutex_);
-  while (!is_closed_ && !was_interrupted_ && !dispatcher_.transcript().is_complete()) {
+  while (!is_closed_ && !was_interrupted_ && (unfinished_saves_ > 0 || !dispatcher_.transcript().is_complete())) {
     const auto left = dispatcher_.unfinished_steps();
-    if (!changed_.wait_for(lock, kStallTime,
-                           [&] { return is_closed_ || dispatcher_.unfinished_steps() < left; }))
-      return;
+    const auto has_moved = [&] { return is_closed_ || dispatcher_.unfinished_steps() < left; };
+    if (!changed_.wait_for(lock, kStallTime, has_moved) && unfinished_saves_ == 0) return;
   }
 }
 

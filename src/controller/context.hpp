@@ -2,6 +2,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "files/atomic_file.hpp"
 #include "controller/dispatcher.hpp"
 #include "controller/journal.hpp"
 #include "controller/lease.hpp"
@@ -21,6 +22,13 @@ public:
     /// For a write, which must happen even if the caller stops waiting: the same work, owning its input.
     std::function<std::function<void(const Pages&)>()> detach;
     bool is_worth_waiting = true;
+  };
+
+  /// A save that is under way. Only its context touches it.
+  struct Save {
+    std::atomic<bool> is_given_up = false;
+    bool is_over = false;
+    Ledger::TroublePtr trouble;
   };
 
   struct WorkerStatus {
@@ -44,7 +52,7 @@ public:
   static std::shared_ptr<Context> connect(const Options& options);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context() { finish_printing(), stop(); }
+  ~Context() { finish_output(), stop(); }
 
   /// Returns the array's id and logical address. The context looks after `lease` until the array is freed.
   std::pair<ArrayId, std::uint64_t> add_array(std::uint64_t bytes, FileSource source,
@@ -74,6 +82,23 @@ public:
   /// Tries to extend an array's lease over the page at `offset`. It does not if some of those bytes are
   /// spoilt or do not fit, or if they are not worth waiting for.
   void lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offset, bool writes);
+  /// How many bytes one visit should cover at most.
+  std::uint64_t window() const { return window_bytes(planner_.cluster().controller_bytes); }
+  /// Makes sure of the disk space that visits to these bytes will need. `check` may throw to refuse.
+  void prepare_visits(ArrayId array, const ArrayFootprint& footprint, const std::function<void()>& check);
+  /// Starts bringing bytes that the next visit will read, unless that needs disk space.
+  void prefetch(ArrayId array, const Region& bytes);
+
+  /// Lets the workers that see a loaded array's file read it themselves.
+  void offer_input(ArrayId array, const StoredArray& source);
+  /// Writes these bytes at `offset` in the file and commits it, as they are at this point of the program.
+  /// `check` may throw to refuse.
+  std::shared_ptr<Save> save(ArrayId array, ByteRange range, std::shared_ptr<AtomicFile> file, std::uint64_t offset,
+                             const std::function<void()>& check);
+  /// Returns whether it is over, and throws if it has failed.
+  bool test(Save& save);
+  void await(Save& save);
+
   /// Runs `work` under the context's lock.
   void consult(const std::function<void(Planner&)>& work);
   void count_saved(std::uint64_t bytes) { bytes_to_files_ += bytes; }
@@ -86,11 +111,11 @@ public:
   History history();
   /// Whether this process is a fork of the one that connected.
   bool is_inherited() const;
-  /// Like `sync`, but gives up on work that has stalled, or that the program was interrupted waiting for.
+  /// Like `sync`, but gives up on work that has stalled and that no save waits for, or that the program was interrupted waiting for.
   /// Then it stops.
   void close();
-  /// Waits for the launches that print, and gives up as `close` does. It cannot be interrupted.
-  void finish_printing() noexcept;
+  /// Waits for saves and for the launches that print, and gives up as `close` does. It cannot be interrupted.
+  void finish_output() noexcept;
   /// Ends the workers at once, and frees all memory.
   void stop() noexcept;
 
@@ -103,6 +128,7 @@ private:
   void wait(Lock& lock, const std::function<bool()>& is_over);
   /// Repeats `attempt` while waiting can cure what it throws, and waits first if the workers are far behind.
   void with_room(Lock& lock, const std::function<void()>& attempt);
+  void reserve(Lock& lock, const NeedsDisk& need);
   void revoke_leases(const Effects& effects, bool is_launch);
   StepId add(Lock& lock, const Plan& plan);
   /// Must come before any other operation is planned.
@@ -121,7 +147,7 @@ private:
   std::mutex mutex_, stopping_;
   std::condition_variable changed_;
   Doorbell doorbell_;
-  std::unique_ptr<HomeMemory> home_ = std::make_unique<HomeMemory>();
+  std::unique_ptr<HomeMemory> home_;
   cluster::Crew crew_;
   Planner planner_;
   Ledger ledger_;
@@ -134,7 +160,8 @@ private:
   wire::Clock::time_point last_queued_;
   ArrayId next_array_{};
   KernelId next_kernel_{};
-  std::uint64_t launches_ = 0;
+  step::FileId next_file_{};
+  std::uint64_t launches_ = 0, unfinished_saves_ = 0;
   std::atomic<std::uint64_t> bytes_to_files_ = 0;
   bool is_closed_ = false, was_interrupted_ = false;
   std::thread listener_;

@@ -6,13 +6,19 @@
 
 namespace outspan {
 
+void Dispatcher::enter(Step step) {
+  if (const auto* eviction = std::get_if<step::Evict>(&step.action); eviction != nullptr && step.executor == kController)
+    hooks_.before_eviction(eviction->array);
+  graph_.add(std::move(step));
+}
+
 StepId Dispatcher::add(Operation operation, std::uint64_t launch) {
   const auto id = operation.steps.back().id;
   ledger_.open(id, std::move(operation.effects), launch);
   for (auto& step : operation.steps) {
     if (const auto* run = std::get_if<step::Run>(&step.action); run != nullptr && run->prints)
       transcript_.expect(step.id, launch);
-    graph_.add(std::move(step));
+    enter(std::move(step));
   }
   return id;
 }
@@ -27,7 +33,7 @@ void Dispatcher::add_together(std::vector<Operation> launches, std::uint64_t fir
     for (auto& step : own) steps.push_back(&step);
   }
   std::ranges::sort(steps, {}, &Step::id);
-  for (auto* step : steps) graph_.add(std::move(*step));
+  for (auto* step : steps) enter(std::move(*step));
 }
 
 void Dispatcher::advance() {
@@ -40,8 +46,12 @@ Step Dispatcher::finish(StepId step) {
   auto done = graph_.finish(step);
   // Workers may still be fetching a freed array from one another when the controller has released its own
   // copy.
-  if (const auto* release = std::get_if<step::Release>(&done.action))
-    exposures_.erase({release->array, done.executor});
+  if (const auto* release = std::get_if<step::Release>(&done.action)) {
+    std::erase_if(exposures_, [&](const auto& entry) {
+      return entry.second.array == release->array && entry.second.process == done.executor;
+    });
+  }
+  if (const auto* withdrawal = std::get_if<step::Withdraw>(&done.action)) exposures_.erase(withdrawal->exposure);
   return done;
 }
 
@@ -50,11 +60,11 @@ void Dispatcher::report(WorkerId executor, const wire::Report& report) {
     throw InternalError("it reported a step that it was not given");
   transcript_.add(report.step, report.printed);
   const auto step = finish(report.step);
-  if (report.failure) ledger_.fail(step, *report.failure);
+  report.failure ? ledger_.fail(step, *report.failure) : planner_.succeed(step);
   if (const auto* exposure = std::get_if<step::Expose>(&step.action))
-    exposures_[{exposure->array, executor}] = report;
+    exposures_[step.id] = {exposure->array, executor, report};
   if (std::holds_alternative<step::Grow>(step.action)) planner_.grown(step.id, report.pool_bytes);
-  if (std::holds_alternative<step::Inspect>(step.action) ||
+  if (std::holds_alternative<step::Inspect>(step.action) || std::holds_alternative<step::Reserve>(step.action) ||
       std::holds_alternative<step::Summarise>(step.action))
     answers_[step.id] = report;
 }
@@ -69,15 +79,15 @@ void Dispatcher::send(WorkerId worker, const wire::Order& order) const {
 }
 
 /// Returns false, having failed the step, if the source cannot be reached.
-bool Dispatcher::attach_key(const Step& step, WorkerId source, ArrayId array, Bytes& key) {
-  if (source == kController && !crew_.interface) return true;
+bool Dispatcher::attach_key(const Step& step, WorkerId source, step::Window& window) {
+  if (!window.exposure) return true;
   if (is_lost(source)) {
     ledger_.fail(step, losses_.at(source), false);
     return false;
   }
-  const auto& exposure = exposures_.at({array, source});
+  const auto& exposure = exposures_.at(*window.exposure).report;
   if (exposure.failure) ledger_.fail(step, *exposure.failure);
-  key = exposure.key;
+  window.key = exposure.key;
   return !exposure.failure;
 }
 
@@ -88,9 +98,9 @@ void Dispatcher::hand_to_worker(Step& step) {
   }
   bool can_run = true;
   if (auto* fetch = std::get_if<step::Fetch>(&step.action)) {
-    can_run = attach_key(step, fetch->source, fetch->part.array, fetch->key);
+    can_run = attach_key(step, fetch->source, fetch->window);
   } else if (auto* delivery = std::get_if<step::Deliver>(&step.action)) {
-    can_run = attach_key(step, kController, delivery->part.array, delivery->key);
+    can_run = attach_key(step, kController, delivery->window);
   }
   if (can_run) return send(step.executor, step);
   // Later steps count on this one to come after its own prerequisites, so the worker still goes through it.
@@ -101,18 +111,24 @@ void Dispatcher::run_here(const Step& step) {
   const auto when_done = [this, id = step.id](std::optional<Failure> failure) {
     hooks_.report_later({id, std::move(failure)});
   };
-  if (const auto* read = std::get_if<step::ReadFile>(&step.action)) {
-    home_.read_file(read->part, when_done);
-  } else if (const auto* release = std::get_if<step::Release>(&step.action)) {
+  const auto is_stored = [&]<class Order>(const Order& order) {
+    if constexpr (StorageStep<Order>) home_.storage().start(order, when_done);
+    return StorageStep<Order>;
+  };
+  if (std::visit(is_stored, step.action)) return;
+  if (const auto* release = std::get_if<step::Release>(&step.action)) {
     home_.release(release->array, when_done);
   } else if (const auto* exposure = std::get_if<step::Expose>(&step.action)) {
     wire::Report outcome{step.id};
     try {
-      outcome.key = home_.expose(exposure->array);
+      outcome.key = home_.expose(step.id, *exposure);
     } catch (...) {
       outcome.failure = current_failure();
     }
     report(kController, outcome);
+  } else if (const auto* withdrawal = std::get_if<step::Withdraw>(&step.action)) {
+    home_.withdraw(withdrawal->exposure);
+    finish(step.id);
   } else if (const auto held = is_due_.find(step.id); held != is_due_.end()) {
     held->second = true;
   } else {

@@ -16,6 +16,8 @@ public:
     std::function<void(const wire::Report&)> report_later;
     /// A channel has bytes left to send.
     std::function<void()> flush_later;
+    /// Some of the controller's pages of the array are about to be evicted.
+    std::function<void(ArrayId)> before_eviction;
   };
 
   Dispatcher(Planner& planner, Ledger& ledger, HomeMemory& home, cluster::Crew& crew, Hooks hooks)
@@ -36,7 +38,7 @@ public:
   /// Lets it conclude, after `work` if there is any.
   void release(StepId operation, std::function<void()> work = {});
 
-  /// What a step::Inspect or a step::Summarise has reported; a failure if its worker was lost. Call once,
+  /// What a step::Inspect, a step::Reserve or a step::Summarise has reported; a failure if its worker was lost. Call once,
   /// when it has finished.
   wire::Report take_answer(StepId step);
 
@@ -47,7 +49,8 @@ public:
 private:
   void send(WorkerId worker, const wire::Order& order) const;
   void hand_to_worker(Step& step);
-  bool attach_key(const Step& step, WorkerId source, ArrayId array, Bytes& key);
+  void enter(Step step);
+  bool attach_key(const Step& step, WorkerId source, step::Window& window);
   void run_here(const Step& step);
   void conclude(StepId operation);
   Step finish(StepId step);
@@ -61,7 +64,12 @@ private:
   Transcript transcript_;
   std::map<StepId, bool> is_due_;
   std::map<StepId, std::function<void()>> closing_work_;
-  std::map<std::pair<ArrayId, WorkerId>, wire::Report> exposures_;
+  struct Exposure {
+    ArrayId array{};
+    WorkerId process{};
+    wire::Report report;
+  };
+  std::map<StepId, Exposure> exposures_;
   std::map<StepId, wire::Report> answers_;
   std::map<WorkerId, Ledger::TroublePtr> losses_;
 };

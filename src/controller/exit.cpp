@@ -19,22 +19,22 @@ Registry& registry() {
   return *instance;
 }
 
-void finish_printing() {
+void finish_output() {
   if (registry().process != getpid()) return;
   std::unique_lock lock(registry().mutex);
   const auto contexts = registry().contexts;
   lock.unlock();
   for (const auto& one : contexts) {
-    if (const auto context = one.lock()) context->finish_printing();
+    if (const auto context = one.lock()) context->finish_output();
   }
 }
 
 }  // namespace
 
-void finish_printing_at_exit(const std::shared_ptr<Context>& context) {
+void finish_output_at_exit(const std::shared_ptr<Context>& context) {
   auto& [process, mutex, contexts] = registry();
   const std::scoped_lock lock(mutex);
-  if (process.exchange(getpid()) == 0) static_cast<void>(std::atexit(finish_printing));
+  if (process.exchange(getpid()) == 0) static_cast<void>(std::atexit(finish_output));
   std::erase_if(contexts, [&](const std::weak_ptr<Context>& one) {
     return one.expired() || (!one.owner_before(context) && !context.owner_before(one));
   });

@@ -3,7 +3,7 @@
 
 namespace outspan {
 
-/// Makes the process call Context::finish_printing when it exits, if the context still exists then.
-void finish_printing_at_exit(const std::shared_ptr<Context>& context);
+/// Makes the process call Context::finish_output when it exits, if the context still exists then.
+void finish_output_at_exit(const std::shared_ptr<Context>& context);
 
 }  // namespace outspan

@@ -23,6 +23,13 @@ std::uint64_t most_arrays() {
 
 }  // namespace
 
+/// Memory must outlive all that may write to it.
+HomeMemory::~HomeMemory() {
+  storage_.stop();
+  windows_.clear();
+  transport_.reset();
+}
+
 std::uint64_t HomeMemory::add(ArrayId array, std::uint64_t bytes, FileSource source) {
   const std::scoped_lock lock(mutex_);
   if (taken_bases_.size() >= most_arrays()) {
@@ -33,60 +40,31 @@ std::uint64_t HomeMemory::add(ArrayId array, std::uint64_t bytes, FileSource sou
   do {
     last_base_ = last_base_ % (kBaseCount * kBaseStep) + kBaseStep;
   } while (taken_bases_.contains(last_base_));
-  arrays_[array] = {last_base_, std::make_shared<Pages>(shared_.map(last_base_, bytes)), std::move(source),
-                    bytes};
+  storage_.add(array, std::make_shared<Pages>(shared_.map(last_base_, bytes)), std::move(source));
+  bases_[array] = last_base_;
   taken_bases_.insert(last_base_);
   return last_base_;
 }
 
-std::shared_ptr<const Pages> HomeMemory::pages(ArrayId array) const {
-  const std::scoped_lock lock(mutex_);
-  return arrays_.at(array).pages;
-}
-
-Bytes HomeMemory::expose(ArrayId array) {
-  const auto memory = pages(array);
-  const std::scoped_lock lock(mutex_);
-  return (windows_[array] = transport_->expose({memory->data(), memory->size()}))->key();
-}
-
-void HomeMemory::read_file(const step::Part& part, Completion completion) {
-  const std::scoped_lock lock(mutex_);
-  auto& entry = arrays_.at(part.array);
-  const auto ranges = part.ranges();
-  const auto shares = entry.source->divide(ranges);
-  const auto failure = std::make_shared<std::optional<Failure>>();
-  const auto read = [this, entry, shares, failure](std::uint64_t index) {
-    try {
-      const auto range = shares[index].range;
-      entry.pages->prepare(range);
-      entry.source->read(shares[index], entry.pages->data() + range.begin);
-    } catch (...) {
-      const std::scoped_lock failing(mutex_);
-      *failure = current_failure();
-    }
-  };
-  threads_.submit(shares.size(), read,
-                  [failure, completion = std::move(completion)] { completion(*failure); });
-  // No byte is read twice, so the descriptor can go.
-  for (const auto range : ranges) entry.unread_bytes -= range.size();
-  if (entry.unread_bytes == 0) entry.source = {};
+Bytes HomeMemory::expose(StepId step, const step::Expose& order) {
+  auto window = transport_->expose({pages(order.array)->data() + order.range.begin, order.range.size()});
+  return windows_.open(step, order.array, std::move(window));
 }
 
 void HomeMemory::release(ArrayId array, Completion completion) {
-  threads_.submit([this, array, completion = std::move(completion)] {
+  const auto release = [this, array] {
+    windows_.close_all(array);
+    const auto bytes = pages(array)->size();
+    storage_.remove(array);
     std::unique_lock lock(mutex_);
-    windows_.erase(array);
-    const auto entry = std::move(arrays_.at(array));
-    arrays_.erase(array);
+    const auto base = bases_.extract(array).mapped();
     lock.unlock();
     // An address whose bytes are not zero again is never reused.
-    if (shared_.discard(entry.base, entry.pages->size())) {
-      const std::scoped_lock reusing(mutex_);
-      taken_bases_.erase(entry.base);
-    }
-    completion({});
-  });
+    if (!shared_.discard(base, bytes)) return;
+    lock.lock();
+    taken_bases_.erase(base);
+  };
+  storage_.start(release, std::move(completion));
 }
 
 }  // namespace outspan

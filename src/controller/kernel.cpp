@@ -49,7 +49,7 @@ Kernel::Kernel(std::shared_ptr<Context> context, Builds builds, std::shared_ptr<
       variables_(variables ? std::move(variables) : std::make_shared<Variables>(context_)),
       cuts_(builds_, variable_arguments_, context_->architecture() != 0) {
   for (const auto& build : builds_) variable_arguments_.emplace_back(build, *variables_);
-  if (compiled().image.prints) finish_printing_at_exit(context_);
+  if (compiled().image.prints) finish_output_at_exit(context_);
   for (const auto& build : builds_) ids_.push_back(context_->add_kernel(build.image));
 }
 

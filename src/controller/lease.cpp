@@ -64,13 +64,13 @@ bool Lease::write(std::uint64_t offset, std::span<const std::byte> bytes) {
   return target != nullptr;
 }
 
-Lease::Request Lease::request(std::uint64_t offset, std::uint64_t array_bytes, bool writes) {
+Lease::Request Lease::request(std::uint64_t offset, std::uint64_t array_bytes, std::uint64_t most_bytes, bool writes) {
   const std::scoped_lock lock(mutex_);
   const auto& held = (writes ? writable_ : readable_).bytes;
   const auto begin = offset / kPageBytes * kPageBytes;
   auto size = kPageBytes;
   // Each size starts on a multiple of itself, so that the large ones are whole huge pages.
-  while (size < kLargestLease && begin % (2 * size) == 0 && begin > 0 &&
+  while (size < std::min(kLargestLease, most_bytes) && begin % (2 * size) == 0 && begin > 0 &&
          held.contains({begin - 2 * size, begin}) &&
          !Region(ByteRange{begin, begin + 2 * size}).overlaps(held))
     size *= 2;

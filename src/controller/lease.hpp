@@ -1,5 +1,7 @@
 #pragma once
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <span>
 
 #include "base/pages.hpp"
@@ -21,8 +23,8 @@ public:
     /// Whether it is worth waiting for what a launch writes there. One write need not wait, but many should.
     bool may_wait = true;
   };
-  /// The page around `offset`, or more while the program goes through the array in order.
-  Request request(std::uint64_t offset, std::uint64_t array_bytes, bool writes);
+  /// The page around `offset`, or more while the program goes through the array in order, up to `most_bytes`.
+  Request request(std::uint64_t offset, std::uint64_t array_bytes, std::uint64_t most_bytes, bool writes);
 
   /// Changes with each `revoke`.
   std::uint64_t term();

@@ -15,8 +15,9 @@ constexpr std::size_t kMostListed = 1024;
 const step::Part* undelivered(const Step& step, bool is_executor_lost) {
   return std::visit(
       [&]<class Order>(const Order& order) -> const step::Part* {
-        constexpr bool kIsInbound = std::is_same_v<Order, step::Fetch> ||
-                                    std::is_same_v<Order, step::Upload> || std::is_same_v<Order, step::Move>;
+        constexpr bool kIsInbound = std::is_same_v<Order, step::Fetch> || std::is_same_v<Order, step::Upload> ||
+                                    std::is_same_v<Order, step::Move> || std::is_same_v<Order, step::Restore> ||
+                                    std::is_same_v<Order, step::ReadFile>;
         if constexpr (requires { order.part; }) {
           if (!kIsInbound || !is_executor_lost) return &order.part;
         }
@@ -25,12 +26,12 @@ const step::Part* undelivered(const Step& step, bool is_executor_lost) {
       step.action);
 }
 
-[[noreturn]] void show(Ledger::Trouble& trouble) {
+}  // namespace
+
+void Ledger::show(Trouble& trouble) {
   trouble.is_seen = true;
   throw Error(trouble.failure);
 }
-
-}  // namespace
 
 void Ledger::open(StepId operation, Effects effects, std::uint64_t launch) {
   open_.emplace_hint(open_.end(), operation, Entry{std::move(effects), launch});

@@ -21,7 +21,9 @@ public:
   void open(StepId operation, Effects effects, std::uint64_t launch);
   /// The steps of this open operation lie among those of others, which end with `last`.
   void interleave(const Steps& steps, StepId last);
-  /// Throws what keeps the operation from succeeding: a failed step, or spoilt input.
+  /// What keeps the operation from succeeding, if anything: a failed step, or spoilt input.
+  TroublePtr trouble_of(StepId operation) const { return obstacle(open_.at(operation)); }
+  /// Throws that.
   void check(StepId operation);
   /// Spoils what the operation writes if it failed, and otherwise heals what it overwrites.
   void conclude(StepId operation);
@@ -34,6 +36,9 @@ public:
   bool is_spoilt(ArrayId array, ByteRange range) const;
   void forget(ArrayId array) { stains_.erase(array); }
 
+  /// The program will hear of it, unless it is shown first.
+  void list(const TroublePtr& trouble);
+  [[noreturn]] static void show(Trouble& trouble);
   /// Throws the earliest failure that the program has not seen, if there is one.
   void raise_unseen();
 
@@ -53,7 +58,6 @@ private:
 
   Entry& owner(StepId step);
   TroublePtr obstacle(const Entry& entry) const;
-  void list(const TroublePtr& trouble);
   void spoil(ArrayId array, const Region& bytes, const TroublePtr& trouble, StepId since);
   void heal(ArrayId array, const Region& bytes, StepId by);
 

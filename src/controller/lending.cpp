@@ -14,11 +14,18 @@ StepId Context::hold_access(ArrayId array, ByteRange range, bool writes) {
 void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offset, bool writes) {
   auto lock = enter();
   if (!leases_.contains(array)) return;
-  plan_queue();
   const auto lease = leases_.at(array);
+  const auto request = lease->request(offset, array_bytes, window(), writes);
+  try {
+    with_room(lock, [&] {
+      if (leases_.contains(array)) planner_.check_access(array, {request.range, writes ? request.range : Region()});
+    });
+  } catch (const CapacityError&) {
+    return;
+  }
+  if (!leases_.contains(array)) return;
+  plan_queue();
   const auto pages = home_->pages(array);
-  const auto request = lease->request(offset, array_bytes, writes);
-  const auto term = lease->term();
   const auto is_spoilt = [&] { return ledger_.is_spoilt(array, request.range); };
   const auto leave = [&](StepId operation, std::function<void()> work = {}) {
     if (is_closed_) return;
@@ -28,18 +35,14 @@ void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offse
   if (is_spoilt()) return;
 
   bool can_draft = false;
-  StepId operation{};
-  try {
-    if (writes && planner_.is_in_controller(array, request.range)) {
-      const auto reading = hold_access(array, request.range, false);
-      can_draft = dispatcher_.is_due(reading);
-      leave(reading);
-    }
-    if (!can_draft && !request.may_wait) return;
-    operation = hold_access(array, request.range, writes);
-  } catch (const CapacityError&) {
-    return;
+  if (writes && planner_.is_in_controller(array, request.range)) {
+    const auto reading = hold_access(array, request.range, false);
+    can_draft = dispatcher_.is_due(reading);
+    leave(reading);
   }
+  if (!can_draft && !request.may_wait) return;
+  const auto operation = hold_access(array, request.range, writes);
+  const auto term = lease->term();
   if (can_draft && !dispatcher_.is_due(operation)) {
     if (auto settle = lease->grant_draft(request, pages)) return leave(operation, std::move(settle));
   }
@@ -49,10 +52,7 @@ void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offse
     leave(operation);
     throw;
   }
-  if (lease->term() == term && !is_spoilt()) {
-    if (writes) pages->prepare(request.range);
-    lease->grant(request, pages);
-  }
+  if (lease->term() == term && !is_spoilt()) lease->grant(request, pages);
   leave(operation);
 }
 

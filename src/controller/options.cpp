@@ -96,9 +96,10 @@ const std::map<std::string, Setter>& setters() {
       {"progress", [](Options&, const Setting& s) { s.truth(); }},
       {"trace", [](Options&, const Setting& s) { s.unavailable("tracing", "Leave it out"); }},
       {"spill_dir",
-       [](Options&, const Setting& s) {
-         if (std::error_code error; !std::filesystem::is_directory(s.value, error))
-           s.refuse("a folder that exists");
+       [](Options& options, const Setting& s) {
+         std::error_code error;
+         if (!std::filesystem::is_directory(s.value, error)) s.refuse("a folder that exists");
+         options.limits.spill_dir = std::filesystem::absolute(s.value, error);
        }},
       {"device",
        [](Options& options, const Setting& s) {

@@ -7,7 +7,7 @@ namespace outspan {
 
 std::vector<std::pair<std::string, std::uint64_t>> Context::Status::counters() const {
   const auto& counts = statistics;
-  // Nothing spills and nothing is run twice, but programs may ask.
+  // Nothing is run twice, but programs may ask.
   return {{"launches", counts.launches},
           {"pieces", counts.pieces},
           {"bytes_to_device", counts.bytes_to_device},
@@ -16,8 +16,8 @@ std::vector<std::pair<std::string, std::uint64_t>> Context::Status::counters() c
           {"bytes_between_devices", counts.bytes_between_devices},
           {"bytes_from_controller", counts.bytes_from_controller},
           {"bytes_to_controller", counts.bytes_to_controller},
-          {"bytes_to_disk", 0},
-          {"bytes_from_disk", 0},
+          {"bytes_to_disk", counts.bytes_to_disk},
+          {"bytes_from_disk", counts.bytes_from_disk},
           {"bytes_from_files", counts.bytes_from_files},
           {"bytes_to_files", counts.bytes_to_files},
           {"bytes_summarised", counts.bytes_summarised},

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/pages.hpp"
 
 namespace outspan {
 namespace {
@@ -38,6 +39,33 @@ std::pair<std::size_t, std::uint64_t> merged(const View& view) {
          (view.shape[axes - 1] == 1 || view.strides[axes - 1] == static_cast<std::int64_t>(bytes)))
     bytes *= view.shape[--axes];
   return {axes, bytes};
+}
+
+/// An upper bound on the pages that hold it, less two.
+std::uint64_t paged_bytes(const View& view) {
+  const auto [axes, run] = merged(view);
+  auto bytes = run, span = run;
+  for (auto axis = axes; axis-- > 0;) {
+    span += (view.shape[axis] - 1) * static_cast<std::uint64_t>(std::abs(view.strides[axis]));
+    bytes = std::min(span, view.shape[axis] * (bytes + 2 * kPageBytes));
+  }
+  return bytes;
+}
+
+/// The last axis is one of bytes.
+void add_parts(std::vector<View>& parts, const View& view, std::uint64_t most_bytes) {
+  if (paged_bytes(view) <= most_bytes) return parts.push_back(view);
+  const auto axis = static_cast<std::size_t>(
+      std::ranges::find_if(view.shape, [](auto extent) { return extent > 1; }) - view.shape.begin());
+  auto part = view;
+  part.shape[axis] = 1;
+  const auto stride = static_cast<std::uint64_t>(std::abs(view.strides[axis])), one = paged_bytes(part);
+  const auto count = one > most_bytes ? 1 : 1 + (most_bytes - one) / std::min(stride, one + 2 * kPageBytes);
+  for (std::uint64_t first = 0; first < view.shape[axis]; first += count) {
+    part.shape[axis] = std::min(count, view.shape[axis] - first);
+    part.offset = view.offset + first * view.strides[axis];
+    count > 1 ? parts.push_back(part) : add_parts(parts, part, most_bytes);
+  }
 }
 
 }  // namespace
@@ -151,6 +179,17 @@ void View::for_each_run(const std::function<void(ByteRange)>& visit) const {
       at -= std::exchange(counters[axis], 0) * strides[axis];
     }
   }
+}
+
+std::vector<View> View::in_parts(std::uint64_t most_bytes) const {
+  if (bytes() == 0) return {*this};
+  const auto [axes, run] = merged(*this);
+  View whole{{}, shape, strides, offset};
+  whole.shape.resize(axes), whole.strides.resize(axes);
+  whole.shape.push_back(run), whole.strides.push_back(1);
+  std::vector<View> parts;
+  add_parts(parts, whole, most_bytes);
+  return parts;
 }
 
 ByteRange View::hull() const {

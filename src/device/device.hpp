@@ -51,6 +51,7 @@ struct Copy {
   std::vector<Segment> segments;  ///< At least one, and none is empty; so too for Clear.
   HostMemory host;  ///< Where the host's side lies. Between pools, the source is its own or a peer's, and
                     ///< each segment is one row.
+  bool may_lock = true;  ///< Whether the host's pages stay until Device::forget_memory.
 };
 
 /// Repeats a word over device memory. Unless its bytes are all alike, the targets are aligned to it.
@@ -92,7 +93,7 @@ public:
   virtual std::byte* pool() const = 0;
   /// Tries to make the pool's first `bytes` usable, up to its capacity, and returns how many are.
   virtual std::uint64_t grow_pool(std::uint64_t bytes) = 0;
-  /// Call when no command needs the memory any more, and before it is unmapped. It may wait for kernels.
+  /// Call when no command needs the memory any more, and before any of it is given back. It may wait for kernels.
   virtual void forget_memory(HostMemory /*memory*/) {}
 
   /// The kernels of a cubin or a fatbin; only `symbol`, if the driver cannot list them. Throws CompileError.

@@ -37,41 +37,30 @@ AtomicFile::~AtomicFile() {
   if (has_temporary_name_) unlink(temporary_.c_str());
 }
 
-void AtomicFile::fail() const {
-  const bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
-  const auto cause = fmt::format("Cannot write {}: {}.", path_.string(), system_reason());
-  if (is_full) throw CapacityError(cause + " Free some disk space, or save elsewhere.");
-  throw ArgumentError(cause + " Check that the folder exists and that you may write there.");
-}
-
 void AtomicFile::write(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const auto count = ::write(file_.get(), bytes.data(), bytes.size());
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail();
-    bytes = bytes.subspan(static_cast<std::size_t>(count));
-  }
+  write_at(written_, bytes);
+  written_ += bytes.size();
 }
 
-void AtomicFile::sync_and_name() {
-  if (fsync(file_.get()) != 0) fail();
-  if (has_temporary_name_) return;
+const std::filesystem::path& AtomicFile::temporary_name() {
+  if (has_temporary_name_) return temporary_;
   const auto self = fmt::format("/proc/self/fd/{}", file_.get());
   if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail();
   has_temporary_name_ = true;
+  return temporary_;
 }
 
 void AtomicFile::commit() {
-  sync_and_name();
-  if (rename(temporary_.c_str(), path_.c_str()) != 0) fail();
+  sync();
+  if (rename(temporary_name().c_str(), path_.c_str()) != 0) fail();
   has_temporary_name_ = false;
   if (const FileDescriptor folder(open(path_.parent_path().c_str(), O_RDONLY | O_CLOEXEC)); folder)
     fsync(folder.get());
 }
 
 void AtomicFile::commit_if_absent() {
-  sync_and_name();
-  if (link(temporary_.c_str(), path_.c_str()) != 0 && errno != EEXIST) fail();
+  sync();
+  if (link(temporary_name().c_str(), path_.c_str()) != 0 && errno != EEXIST) fail();
 }
 
 }  // namespace outspan

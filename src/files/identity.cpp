@@ -34,6 +34,10 @@ std::string build_id_in(const dl_phdr_info& code, const Segment& notes) {
 std::optional<std::string> stamp_of(const std::filesystem::path& file) {
   struct stat status{};
   if (stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return stamp_of(status);
+}
+
+std::string stamp_of(const struct stat& status) {
   // The device's number differs among the machines that share a home folder, and ctime moves whenever conda
   // links the file into another environment.
   return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec,

@@ -1,4 +1,6 @@
 #pragma once
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -9,6 +11,7 @@ namespace outspan {
 
 /// Changes when the file is written or replaced. Nothing unless it is a regular file.
 std::optional<std::string> stamp_of(const std::filesystem::path& file);
+std::string stamp_of(const struct stat& status);
 
 /// The program or a library, as this process has loaded it.
 struct LoadedCode {

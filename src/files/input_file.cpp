@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "files/identity.hpp"
 
 namespace outspan {
 namespace {
@@ -57,15 +58,12 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> into) const {
 }
 
 void InputFile::read_unchecked(std::uint64_t offset, std::span<std::byte> into) const {
-  while (!into.empty()) {
-    const auto count = pread(file_.get(), into.data(), into.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail(path_, system_reason());
-    if (count == 0) fail_as_changed(path_);
-    offset += static_cast<std::uint64_t>(count);
-    into = into.subspan(static_cast<std::size_t>(count));
-  }
+  if (read_fully(file_.get(), offset, into)) return;
+  if (errno == ENODATA) fail_as_changed(path_);
+  fail(path_, system_reason());
 }
+
+std::string InputFile::stamp() const { return stamp_of(status_); }
 
 void InputFile::require_unchanged() const {
   if (const auto now = status(); now.st_size != status_.st_size || modified(now) != modified(status_))

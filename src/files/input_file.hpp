@@ -15,6 +15,8 @@ public:
 
   const std::filesystem::path& path() const { return path_; }
   std::uint64_t size() const { return static_cast<std::uint64_t>(status_.st_size); }
+  /// Its stamp_of, when it was opened.
+  std::string stamp() const;
   void read(std::uint64_t offset, std::span<std::byte> into) const;
   /// For many small reads. What they give counts only once `require_unchanged` has passed.
   void read_unchecked(std::uint64_t offset, std::span<std::byte> into) const;

@@ -16,6 +16,9 @@ public:
 
   StoredArray(InputFile file, FileLayout layout);
 
+  const InputFile& file() const { return file_; }
+  const FileLayout& layout() const { return layout_; }
+
   /// Divides ranges of the array's bytes, which need not hold whole elements, for threads.
   std::vector<Share> divide(const std::vector<ByteRange>& ranges) const;
   /// `into` stands for the whole of the share's range. Throws ArgumentError.

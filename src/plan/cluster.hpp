@@ -27,13 +27,16 @@ struct Seat {
   DeviceInfo info;
 };
 
+/// What a worker's devices may take of its machine's memory.
+inline std::uint64_t bytes_in_host_pools(const std::vector<DeviceInfo>& devices) {
+  return !devices.front().is_gpu() && devices.front().is_capped ? devices.front().capacity : 0;
+}
+
 /// What the planner plans for.
 struct Cluster {
   IdVector<WorkerId, WorkerInfo> workers;
   IdVector<DeviceId, Seat> devices;  ///< In the order of their workers; each has at least one.
   std::uint64_t controller_bytes = kUnlimited;
-  /// For the controller and its local workers together.
-  std::uint64_t machine_bytes = kUnlimited;
   /// Fills new slices with rubbish, so that a byte that should have been staged cannot be right by luck.
   bool poisons_pools = false;
   PolicySettings policy;
@@ -49,6 +52,11 @@ struct Cluster {
 
   /// A lone local worker keeps its arrays in the controller's memory, so nothing is copied between them.
   bool shares_memory() const { return workers.size() == 1 && workers.front().is_local; }
+  /// The process whose host memory `process` works in.
+  WorkerId host_of(WorkerId process) const { return shares_memory() ? kController : process; }
+  std::uint64_t host_bytes(WorkerId process) const {
+    return host_of(process) == kController ? controller_bytes : workers[process].host_bytes;
+  }
 };
 
 }  // namespace outspan

@@ -14,7 +14,13 @@ struct CutLimits {
   /// Whether some device may run what does not fit on host memory, as the user has not capped it.
   bool may_use_host = false;
   bool is_for_wavefront = false;  ///< A device should have room for a piece of each of a dozen launches.
+  std::uint64_t host_bytes = kUnlimited;  ///< The least host memory of any worker.
+  bool works_on_host = false;             ///< Whether some device has no pool.
+  /// The launch exceeds host memory, so the rows of its strips move a page at a time, to and from a disk.
+  bool is_for_disk = false;
 
+  /// Whether pieces must fit host memory, where they take whole pages.
+  bool counts_pages() const { return is_for_disk && works_on_host; }
   bool has_gpu() const { return resident_threads > 0; }
   bool operator==(const CutLimits&) const = default;
 };
@@ -22,6 +28,11 @@ struct CutLimits {
 /// How many pieces a device works on at once. One is staged while another runs, and a GPU also copies both
 /// ways at once.
 inline constexpr std::uint64_t kCpuDepth = 2, kGpuDepth = 4;
+/// Beside the piece that runs in host memory, several are being written to the disk and read from it.
+inline constexpr std::uint64_t kDiskDepth = 8;
+
+/// What pieces may take of host memory. The rest is for rounding to huge pages.
+constexpr std::uint64_t room_for_pieces(std::uint64_t host_bytes) { return host_bytes - host_bytes / 8; }
 
 /// A launch that touches this much is worth spreading over the workers even if it fits one device.
 inline constexpr std::uint64_t kWorthSpreading = 32 << 20;

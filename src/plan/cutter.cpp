@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/pages.hpp"
 #include "plan/tailor.hpp"
 
 namespace outspan {
@@ -63,7 +64,7 @@ public:
   }
 
 private:
-  std::uint64_t cost(const Piece& piece) const { return space_of(footprints_.reach(piece)); }
+  std::uint64_t cost(const Piece& piece) const { return space_of(footprints_.reach(piece), limits_); }
 
   /// One block, at the start or in the middle, for one trip unless its state would outweigh the other trips.
   Piece unit_at(std::uint64_t halves) const {
@@ -131,7 +132,7 @@ private:
       std::vector<Footprint> reaches;
       double largest = 0;
       for (const auto& part : parts)
-        largest = std::max(largest, traffic_of(reaches.emplace_back(footprints_.reach(part))));
+        largest = std::max(largest, traffic_of(reaches.emplace_back(footprints_.reach(part)), limits_));
       if (largest <= least && contested_among(reaches) <= whole_bytes_ / 8)
         best = std::move(parts), least = largest;
     }
@@ -230,6 +231,27 @@ private:
   Cut cut_;
 };
 
+/// The same launch must be cut with the disk in mind if a share exceeds host memory, and either runs there or
+/// has strips.
+bool needs_cut_for_disk(const Cut& cut, const CutLimits& limits) {
+  if (cut.shortfall) return false;
+  return std::ranges::any_of(cut.shares, [&](const Cut::Share& share) {
+    std::uint64_t bytes = 0;
+    for (const auto& [array, own] : share.total) bytes += with_pages_filled(own.touched()).bytes();
+    const auto has_strips = [](const Cut::Part& part) {
+      return std::ranges::any_of(part.footprint.slices, [](const auto& slice) { return slice.shape.rows > 2; });
+    };
+    return bytes > (limits.works_on_host ? limits.host_bytes - limits.host_bytes / 64 : limits.host_bytes) &&
+           (limits.works_on_host || std::ranges::any_of(share.parts, has_strips));
+  });
+}
+
+CutLimits for_disk(CutLimits limits) {
+  limits.is_for_disk = true;
+  if (limits.works_on_host) limits.device_bytes = std::min(limits.device_bytes, room_for_pieces(limits.host_bytes));
+  return limits;
+}
+
 }  // namespace
 
 std::size_t Cut::pieces() const {
@@ -245,14 +267,25 @@ bool Cut::carries_state() const {
 WantedIndices wanted_indices(const Footprints& footprints, const CutLimits& limits) {
   if (footprints.index_loads(0).empty()) return {};
   const auto bytes = space_of(footprints.reach(footprints.extent()));
+  const auto room = for_disk(limits).device_bytes;
   // Every piece can take all of a table that is small beside it.
-  return {footprints.index_loads(std::min(bytes, limits.device_bytes) / 8),
-          bytes > limits.device_bytes || (limits.workers > 1 && bytes >= kWorthSpreading)};
+  return {footprints.index_loads(std::min(bytes, room) / 8),
+          bytes > room || (limits.workers > 1 && bytes >= kWorthSpreading)};
 }
 
 Cut cut_launch(const Footprints& footprints, const CutLimits& limits, const std::function<void()>& check_in) {
   auto reductions = footprints.reductions();
   auto cut = Cutter(footprints, reductions, limits, check_in).run();
+  if (needs_cut_for_disk(cut, limits)) {
+    auto other = Cutter(footprints, reductions, for_disk(limits), check_in).run();
+    other.is_for_disk = true;
+    // What cannot be split may still fit, as the planner will find.
+    if (!other.shortfall) {
+      cut = std::move(other);
+    } else if (limits.works_on_host) {
+      cut.reason = std::move(other.reason);
+    }
+  }
   cut.outputs = footprints.outputs();
   cut.carried = footprints.carried();
   cut.reductions = std::move(reductions);

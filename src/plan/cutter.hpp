@@ -35,6 +35,7 @@ struct Cut {
   Hindrance reason;  ///< Why it cannot be split, if it cannot.
   /// If the pieces cannot be made to fit: the bytes that one of them needs. The launch is then left whole.
   std::optional<std::uint64_t> shortfall;
+  bool is_for_disk = false;  ///< See CutLimits.
   ptx::Variant variant;  ///< For all pieces together.
   Footprints::Carried carried;
   std::vector<Reduction> reductions;

@@ -8,11 +8,11 @@ namespace {
 /// Keeps planning linear in the number of parts.
 constexpr std::size_t kMostTurnsAhead = 128;
 
-double part_held(const Pool& pool, const Footprint& footprint) {
+double part_held(const Itinerary::Held& at_hand, const Footprint& footprint) {
   std::uint64_t held = 0, all = 0;
   for (const auto& [array, own] : footprint.arrays) {
     const auto touched = own.touched();
-    held += pool.held(array, touched).bytes();
+    held += at_hand(array, touched).bytes();
     all += touched.bytes();
   }
   return static_cast<double>(held) / static_cast<double>(std::max<std::uint64_t>(all, 1));
@@ -26,11 +26,11 @@ bool serves(const Slice& slice, const Footprint::Slice& wanted) {
 
 }  // namespace
 
-Itinerary::Itinerary(const Cut::Share& share, const Pool& pool, bool keeps_order)
+Itinerary::Itinerary(const Cut::Share& share, const Held& held, bool keeps_order)
     : can_turn_(share.is_reversible && !keeps_order) {
   for (const auto& part : share.parts) add(part);
   if (can_turn_ && parts_.size() > 1 &&
-      part_held(pool, parts_.back()->footprint) > part_held(pool, parts_.front()->footprint))
+      part_held(held, parts_.back()->footprint) > part_held(held, parts_.front()->footprint))
     std::ranges::reverse(parts_);
 }
 

@@ -9,11 +9,14 @@ class Itinerary {
 public:
   /// For parts that are added one by one.
   Itinerary() = default;
-  /// It starts at the last part if the pool has more of that than of the first, and the order is free.
-  Itinerary(const Cut::Share& share, const Pool& pool, bool keeps_order);
+  /// Which of these bytes the device has at hand.
+  using Held = std::function<Region(ArrayId, const Region&)>;
+  /// It starts at the last part if the device has more of that than of the first, and the order is free.
+  Itinerary(const Cut::Share& share, const Held& held, bool keeps_order);
 
   void add(const Cut::Part& part) { parts_.push_back(&part); }
 
+  bool can_turn() const { return can_turn_; }
   bool is_over() const { return done_ == parts_.size(); }
   const Cut::Part& part() const { return *parts_[done_]; }
   void advance() { ++done_; }

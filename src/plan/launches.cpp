@@ -1,7 +1,11 @@
 // The planner's steps for a launch.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "plan/planner.hpp"
 #include "plan/tailor.hpp"
 #include "ptx/atomics.hpp"
@@ -28,6 +32,17 @@ void add_slices(Pool::Wanted& wanted, const Footprint& footprint,
                 const std::map<ArrayId, ScratchArray>& stand_ins) {
   for (const auto& slice : footprint.slices)
     wanted.emplace_back(slice).array = in_use(slice.array, stand_ins);
+}
+
+/// A few threads in a vast range are more likely to pick at it than to use it all.
+Residency::HostUses host_uses(const Launch& launch, const Footprint& footprint,
+                              const std::map<ArrayId, ScratchArray>& stand_ins) {
+  Residency::HostUses uses;
+  for (const auto& [array, own] : footprint.arrays) {
+    const auto share = std::max(own.reads.bytes(), own.writes.bytes()) / volume(launch.block) / volume(launch.grid);
+    uses.push_back({in_use(array, stand_ins), own, share < kHugePageBytes});
+  }
+  return uses;
 }
 
 Launch with_state(Launch launch, const Cut& cut, const ScratchArray& state) {
@@ -67,8 +82,25 @@ bool Planner::can_wait(const LaunchRequest& request) const {
   return request.cut->pieces() > request.cut->shares.size() &&
          !kernels_.at(request.launch.kernel).image->prints &&
          std::ranges::all_of(seat(request).devices, [&](DeviceId device) {
-           return uses_pool(device, *request.cut) && !residency_.pool(device).can_grow();
+           return uses_pool(device, *request.cut) ? !residency_.pool(device).can_grow()
+                                                  : request.cut->is_for_disk;
          });
+}
+
+void Planner::require_host_room(const LaunchRequest& request, WorkerId worker, const Cut::Share& share,
+                                const StandIns& stand_ins) const {
+  for (const auto& part : share.parts) {
+    const auto needed = residency_.bytes_to_hold(worker, host_uses(request.launch, part.footprint, stand_ins));
+    if (needed <= cluster_.host_bytes(worker)) continue;
+    const auto& [cause, cure] = request.cut->reason;
+    throw CapacityError(fmt::format(
+        "'{}' needs {} at once but host_memory is {}: {}. Raise host_memory, launch on slices, or {}.",
+        kernels_.at(request.launch.kernel).image->name, format_bytes(needed),
+        format_bytes(cluster_.host_bytes(worker)),
+        cause.empty() ? "that counts whole pages, and the arrays whose addresses the program has"
+                      : cause + ", so the launch cannot be split to fit",
+        cause.empty() ? "free those" : cure));
+  }
 }
 
 QueuedLaunch Planner::admit(const LaunchRequest& request) {
@@ -80,11 +112,14 @@ QueuedLaunch Planner::admit(const LaunchRequest& request) {
   for (std::size_t i = 0; i < cut.shares.size(); ++i) {
     const auto worker = cluster_.devices[devices.at(i)].worker;
     for (const auto& [array, own] : cut.shares[i].total) {
-      if (array != kCarriedState) add_claims(claims, worker, array, own);
-      if (stand_ins[i].contains(array)) add_claims(claims, worker, stand_ins[i].at(array).id, own);
+      if (array != kCarriedState) residency_.add_claims(claims, worker, array, own);
+      if (stand_ins[i].contains(array)) residency_.add_claims(claims, worker, stand_ins[i].at(array).id, own);
     }
   }
   for (std::size_t i = 0; i < cut.shares.size(); ++i) {
+    const auto worker = cluster_.devices[devices[i]].worker;
+    if (!uses_pool(devices[i], cut) && budget_.is_tight(cluster_.host_of(worker), claims))
+      require_host_room(request, worker, cut.shares[i], stand_ins[i]);
     if (!uses_pool(devices[i], cut) || !residency_.pool(devices[i]).can_grow()) continue;
     Pool::Wanted wanted;
     for (const auto& part : cut.shares[i].parts) add_slices(wanted, part.footprint, stand_ins[i]);
@@ -98,7 +133,10 @@ QueuedLaunch Planner::admit(const LaunchRequest& request) {
 }
 
 std::vector<Operation> Planner::launch(std::span<const QueuedLaunch> queue) {
-  if (const auto group = leading_group(queue, residency_.pool(queue.front().devices.front()).capacity()))
+  const auto device = queue.front().devices.front();
+  const auto room = uses_pool(device, *queue.front().cut) ? residency_.pool(device).capacity()
+                        : room_for_pieces(cluster_.host_bytes(cluster_.devices[device].worker));
+  if (const auto group = leading_group(queue, room))
     return run_together(queue, *group);
   std::vector<Operation> operations;
   operations.push_back(run_alone(queue.front()));
@@ -150,21 +188,26 @@ void Planner::run_share(DeviceId device, const Launch& launch, const Cut& cut, c
       fill_on_host(worker, stand_ins.at(reduction.array).id, bytes_of(reduction), 0, pattern);
   }
   const bool keeps_order = kernels_.at(launch.kernel).image->prints;
-  for (Itinerary itinerary(share, residency_.pool(device), keeps_order); !itinerary.is_over();
-       itinerary.advance())
-    run_piece(device, launch, cut, itinerary, stand_ins);
+  const auto held = [&](ArrayId array, const Region& bytes) {
+    return uses_pool(device, cut) ? residency_.pool(device).held(array, bytes)
+                                  : residency_.in_memory(worker, array, bytes);
+  };
+  Itinerary itinerary(share, held, keeps_order);
+  if (!itinerary.can_turn()) {
+    const auto arrays = std::views::keys(share.total);
+    residency_.cache(worker).expect_cycle({arrays.begin(), arrays.end()});
+  }
+  for (; !itinerary.is_over(); itinerary.advance()) run_piece(device, launch, cut, itinerary, stand_ins);
+  residency_.cache(worker).expect_cycle({});
   for (const auto& reduction : share.private_copies)
     combine(worker, reduction, bytes_of(reduction), stand_ins.at(reduction.array).id);
 }
 
 void Planner::combine(WorkerId worker, const Reduction& reduction, const Region& bytes, ArrayId copy) {
-  if (bytes.empty()) return;
-  Residency::Use use;
-  residency_.use_host(worker, copy, {.reads = bytes}, use);
-  residency_.use_host(worker, reduction.array, {bytes, bytes}, use);
-  steps_.add(worker,
-             step::Combine{{reduction.array, bytes.strips()}, copy, reduction.operation, reduction.bytes},
-             use.accesses, std::move(use.after));
+  for (const auto& window : residency_.in_windows(worker, bytes)) {
+    on_host(worker, step::Combine{{reduction.array, window.strips()}, copy, reduction.operation, reduction.bytes},
+            {{copy, {.reads = window}}, {reduction.array, {window, window}}});
+  }
 }
 
 void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Itinerary& itinerary,
@@ -182,8 +225,11 @@ void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, c
   Residency::Use use{{{code->second, kOneByte, kernel.image->is_binary}}};
   std::vector<step::Place> places;
   if (!uses_pool(device, cut)) {
-    for (const auto& [array, own] : footprint.arrays)
-      residency_.use_host(seat.worker, in_use(array, stand_ins), own, use);
+    const auto uses = host_uses(launch, footprint, stand_ins);
+    residency_.use_host(seat.worker, uses, use);
+    for (const auto& own : uses) {
+      if (seat.info.is_gpu()) residency_.note_locked(seat.worker, own.array);
+    }
   } else if (stand_ins.empty()) {
     places = residency_.use_pool(device, footprint.slices, use, next_use);
   } else {

@@ -66,6 +66,8 @@ CutLimits Placement::limits() const {
     limits.resident_threads = std::max(limits.resident_threads, info.resident_threads);
     limits.processors = std::max(limits.processors, info.processors);
     limits.most_shared_bytes = std::min(limits.most_shared_bytes, info.most_shared_bytes);
+    limits.host_bytes = std::min(limits.host_bytes, cluster_.host_bytes(cluster_.devices[id].worker));
+    limits.works_on_host |= info.capacity == kUnlimited;
     limits.may_use_host |= !info.is_capped;
   }
   return limits;

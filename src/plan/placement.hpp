@@ -13,6 +13,8 @@ public:
   Placement(const Cluster& cluster, const Residency& residency, const Statistics& statistics);
 
   const std::vector<WorkerId>& workers() const;
+  /// The same, but there may be none.
+  const std::vector<WorkerId>& living() const { return living_; }
   const std::vector<DeviceId>& devices() const { return devices_; }
   CutLimits limits() const;
   /// Call when a pool's capacity has changed.

@@ -1,9 +1,12 @@
 #include "plan/planner.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/host_copies.hpp"
+#include "base/text.hpp"
 
 namespace outspan {
 namespace {
@@ -33,7 +36,7 @@ Planner::Planner(Cluster cluster)
     : cluster_(std::move(cluster)),
       steps_(cluster_.is_serial),
       budget_(cluster_),
-      residency_(cluster_, steps_, statistics_),
+      residency_(cluster_, budget_, steps_, statistics_),
       placement_(cluster_, residency_, statistics_) {
   statistics_.workers.resize(cluster_.workers.size());
   statistics_.devices.resize(cluster_.devices.size());
@@ -48,7 +51,8 @@ Operation Planner::free_array(ArrayId array) {
   placement_.policy().forget(array);
   auto operation = conclude({{array, {.writes = ByteRange{0, kLargestArray}}}});
   conclusions_.erase(array);
-  being_freed_[operation.steps.back().id] = array;
+  budget_.release(array);
+  being_freed_.insert(operation.steps.back().id);
   return {std::move(operation.steps), {}};
 }
 
@@ -113,46 +117,62 @@ Operation Planner::inspect(const std::string& binary, const std::string& symbol)
   return conclude({});
 }
 
-void Planner::add_claims(HostBudget::Claims& claims, WorkerId process, ArrayId array,
-                         const ArrayFootprint& footprint) const {
-  claims[residency_.host_of(process)][array].add(with_pages_filled(footprint.touched()));
-  claims[kController][array].add(residency_.in_file(array, footprint.needed()));
+Operation Planner::reserve(const NeedsDisk& need) {
+  residency_.reserve(need);
+  return conclude({});
 }
 
 void Planner::add_claims(HostBudget::Claims& claims, WorkerId process, const Effects& footprints) const {
-  for (const auto& [array, footprint] : footprints) add_claims(claims, process, array, footprint);
+  for (const auto& [array, footprint] : footprints) residency_.add_claims(claims, process, array, footprint);
 }
 
-Operation Planner::access(ArrayId array, const ArrayFootprint& footprint) {
-  const Effects effects{{array, footprint}};
+StepId Planner::on_host(WorkerId process, step::Action action, const Residency::HostUses& uses) {
+  Residency::Use use;
+  residency_.use_host(process, uses, use);
+  return steps_.add(process, std::move(action), use.accesses, std::move(use.after));
+}
+
+void Planner::check_access(ArrayId array, const ArrayFootprint& footprint) {
   HostBudget::Claims claims;
-  add_claims(claims, kController, effects);
+  residency_.add_claims(claims, kController, array, footprint);
+  budget_.check(claims);
+}
+
+Operation Planner::access(ArrayId array, const ArrayFootprint& footprint, bool pins) {
+  HostBudget::Claims claims;
+  residency_.add_claims(claims, kController, array, footprint);
+  const auto needed = pins ? residency_.bytes_to_hold(kController, {{array, footprint}}) : 0;
+  if (needed > cluster_.controller_bytes) {
+    throw CapacityError(fmt::format(
+        "Arrays whose addresses the program has must stay in memory. They would take {}, but host_memory is {}. "
+        "Free some of them, or raise host_memory.", format_bytes(needed), format_bytes(cluster_.controller_bytes)));
+  }
   budget_.claim(claims);
   placement_.policy().use_on_host(array, !footprint.writes.empty());
   Residency::Use use;
-  residency_.use_host(kController, array, footprint, use);
-  return conclude(effects, std::move(use.accesses));
+  residency_.use_host(kController, {{array, footprint}}, use);
+  if (pins) residency_.pin(array, footprint.touched().hull());
+  return conclude({{array, footprint}}, std::move(use.accesses));
 }
 
 Operation Planner::distribute(ArrayId array, ByteRange range) {
   const ArrayFootprint footprint{.reads = range};
   HostBudget::Claims claims;
-  for (const auto worker : placement_.workers()) add_claims(claims, worker, {{array, footprint}});
+  for (const auto worker : placement_.workers()) residency_.add_claims(claims, worker, array, footprint);
   budget_.claim(claims);
   placement_.policy().distribute(array);
   for (const auto worker : placement_.workers()) {
     Residency::Use unused;
-    residency_.use_host(worker, array, footprint, unused);
+    for (const auto& window : residency_.in_windows(worker, range))
+      residency_.use_host(worker, {{array, {.reads = window}}}, unused);
   }
   return conclude({{array, footprint}});
 }
 
 void Planner::fill_on_host(WorkerId worker, ArrayId array, const Region& bytes, std::uint64_t origin,
                            const Bytes& pattern) {
-  Residency::Use use;
-  residency_.use_host(worker, array, {{}, bytes, bytes}, use);
-  steps_.add(worker, step::Fill{{array, bytes.strips()}, origin, pattern}, use.accesses,
-             std::move(use.after));
+  for (const auto& window : residency_.in_windows(worker, bytes))
+    on_host(worker, step::Fill{{array, window.strips()}, origin, pattern}, {{array, {{}, window, window}}});
 }
 
 Operation Planner::fill(ArrayId array, ByteRange range, const Bytes& pattern) {
@@ -209,11 +229,12 @@ Operation Planner::copy(ArrayId target, std::uint64_t target_offset, ArrayId sou
   budget_.claim(claims);
   placement_.policy().use_on_host(target, true);
   for (const auto& [worker, bytes] : shares) {
-    Residency::Use use;
-    for (const auto& [array, footprint] : copy_effects(target, source, bytes, shift))
-      residency_.use_host(worker, array, footprint, use);
-    steps_.add(worker, step::Copy{{source, bytes.strips()}, target, shift}, use.accesses,
-               std::move(use.after));
+    for (const auto& window : residency_.in_windows(worker, bytes)) {
+      const auto effects = copy_effects(target, source, window, shift);
+      Residency::HostUses uses;
+      for (const auto& [array, footprint] : effects) uses.push_back({array, footprint});
+      on_host(worker, step::Copy{{source, window.strips()}, target, shift}, uses);
+    }
   }
   return conclude(copy_effects(target, source, range, shift));
 }
@@ -227,16 +248,29 @@ Operation Planner::conclude(Effects effects, std::vector<StepList::Access> acces
   return {steps_.conclude(accesses, std::move(earlier)), std::move(effects)};
 }
 
+void Planner::succeed(const Step& step) {
+  if (const auto* reservation = std::get_if<step::Reserve>(&step.action)) {
+    for (const auto& [array, pages] : reservation->parts) {
+      if (residency_.has_array(array)) budget_.reserved(step.executor, array, Region::of(pages));
+    }
+  } else if (const auto* input = std::get_if<step::OpenInput>(&step.action)) {
+    if (residency_.has_array(input->array)) residency_.share_file(step.executor, input->array);
+  } else if (const auto* output = std::get_if<step::OpenOutput>(&step.action)) {
+    if (const auto found = writers_.find(output->file); found != writers_.end())
+      found->second.push_back(step.executor);
+  }
+}
+
 void Planner::finish(StepId step) {
   steps_.finish(step);
-  if (const auto freed = being_freed_.extract(step)) budget_.release(freed.mapped());
+  being_freed_.erase(step);
 }
 
 std::uint64_t Planner::free_bytes(DeviceId device) const {
   const auto& seat = cluster_.devices[device];
   if (seat.info.capacity == kUnlimited) {
     const auto all = cluster_.workers[seat.worker].host_bytes;
-    return all - std::min(all, budget_.bytes(residency_.host_of(seat.worker)));
+    return all - std::min(all, residency_.cache(seat.worker).bytes());
   }
   auto bytes = residency_.pool(device).capacity();
   for (const auto& slice : residency_.pool(device).slices()) bytes -= slice.space.size();
@@ -252,7 +286,7 @@ std::map<ArrayId, Region> Planner::lose(WorkerId worker) {
 Statistics Planner::statistics() const {
   auto statistics = statistics_;
   for (const auto worker : cluster_.workers.ids())
-    statistics.workers[worker].peak_host_bytes = budget_.peak_bytes(residency_.host_of(worker));
+    statistics.workers[worker].peak_host_bytes = residency_.cache(worker).peak_bytes();
   for (const auto id : cluster_.devices.ids()) {
     const auto& seat = cluster_.devices[id];
     statistics.devices[id].peak_bytes = seat.info.capacity == kUnlimited

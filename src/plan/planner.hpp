@@ -28,7 +28,8 @@ struct NeedsRoom : std::exception {
 
 /// Turns what happens in a context into steps. Does no I/O and reads no clock: the same calls give the same
 /// steps. Prerequisites point only backwards and include the reuse of space, so no process ever waits for
-/// memory, and no budget is exceeded. A call that throws changes nothing.
+/// memory, and no budget is exceeded. A call that throws changes nothing. Any that uses host memory may
+/// throw NeedsDisk.
 class Planner {
 public:
   explicit Planner(Cluster cluster);
@@ -55,24 +56,42 @@ public:
 
   /// Null unless one has been kept, and the bytes have not been written since.
   SummaryPtr summary(const Indices& indices) const;
-  /// Has the workers that hold the integers scan them. Throws CapacityError.
+  /// Has the workers that hold the integers scan them.
   [[nodiscard]] Operation summarise(const Indices& indices);
   /// `operation` is the conclusion of that, and `granules` is what its steps have reported.
   SummaryPtr keep_summary(const Indices& indices, StepId operation, const std::vector<Extremes>& granules);
 
-  /// The program reads or writes the controller's memory, in the conclusion.
-  [[nodiscard]] Operation access(ArrayId array, const ArrayFootprint& footprint);
+  /// The program reads or writes the controller's memory, in the conclusion: at most about a window_bytes of it,
+  /// unless it `pins` the bytes. Those stay until the array is freed, or else it throws CapacityError.
+  [[nodiscard]] Operation access(ArrayId array, const ArrayFootprint& footprint, bool pins = false);
+  /// Throws the NeedsDisk that accesses to these bytes would, however many they are.
+  void check_access(ArrayId array, const ArrayFootprint& footprint);
   /// Whether such an access would move nothing.
   bool is_in_controller(ArrayId array, ByteRange range) const {
-    return residency_.is_in_controller(array, range);
+    return residency_.in_memory(kController, array, range).bytes() == range.size();
   }
-  /// Gives every worker a copy in its host memory. Throws CapacityError.
+  /// Gives every worker a copy in its host memory.
   [[nodiscard]] Operation distribute(ArrayId array, ByteRange range);
   /// These two work in a pool if the bytes are there, and otherwise in the workers' host memory.
   [[nodiscard]] Operation fill(ArrayId array, ByteRange range, const Bytes& pattern);
   /// The two ranges do not overlap. Throws as `launch` does.
   [[nodiscard]] Operation copy(ArrayId target, std::uint64_t target_offset, ArrayId source, ByteRange range);
 
+  /// Has each worker try to open a loaded array's file, if that is worth it. Pass their reports to `succeed`.
+  [[nodiscard]] Operation offer_input(const step::OpenInput& order);
+  /// Whether workers should be offered the file to which so many bytes are saved.
+  bool is_worth_offering(std::uint64_t bytes) const;
+  [[nodiscard]] Operation offer_output(const step::OpenOutput& order);
+  /// Each byte goes to its offset plus `shift` in the file. The workers that have opened that write what they
+  /// have, and the controller the rest.
+  [[nodiscard]] Operation save(ArrayId array, ByteRange range, step::FileId file, std::uint64_t shift);
+  /// Has the controller close the file, after the operation that `save` returned, if there was one.
+  [[nodiscard]] Operation close_output(step::FileId file, std::optional<StepId> saved);
+  /// For the workers that have opened it and had nothing to write.
+  [[nodiscard]] Operation withdraw_output(step::FileId file);
+
+  /// Unlike any other operation, this may come while launches are queued.
+  [[nodiscard]] Operation reserve(const NeedsDisk& need);
   /// Asks for at least the room that is needed. Pass the worker's report to `grown`.
   [[nodiscard]] Operation grow(const NeedsRoom& need);
   /// A pool that got less than it needed is full from now on, which changes `limits`.
@@ -82,9 +101,11 @@ public:
   /// Asks a GPU, of which there must be one.
   [[nodiscard]] Operation inspect(const std::string& binary, const std::string& symbol);
 
+  /// For each finished step that has not failed.
+  void succeed(const Step& step);
   void finish(StepId step);
   bool is_finished(StepId step) const { return steps_.is_finished(step); }
-  /// Whether a freed array still counts against host memory, because its steps have not finished.
+  /// Whether a freed array still takes up the disk, because its steps have not finished.
   bool is_freeing() const { return !being_freed_.empty(); }
   /// No later step needs the worker. Returns the bytes that only it had.
   std::map<ArrayId, Region> lose(WorkerId worker);
@@ -114,8 +135,8 @@ private:
   void require_room(DeviceId device, const Pool::Wanted& wanted, const HostBudget::Claims& claims);
   void copy_in_pool(DeviceId device, ArrayId target, ArrayId source, ByteRange range, std::uint64_t shift);
   void add_claims(HostBudget::Claims& claims, WorkerId process, const Effects& footprints) const;
-  void add_claims(HostBudget::Claims& claims, WorkerId process, ArrayId array,
-                  const ArrayFootprint& footprint) const;
+  /// Adds a step that works in the process's host memory.
+  StepId on_host(WorkerId process, step::Action action, const Residency::HostUses& uses);
   void fill_on_host(WorkerId worker, ArrayId array, const Region& bytes, std::uint64_t origin,
                     const Bytes& pattern);
   void forget_summaries(ArrayId array, ByteRange written);
@@ -123,6 +144,8 @@ private:
 
   // launches.cpp
   Placement::Seating seat(const LaunchRequest& request) const;
+  void require_host_room(const LaunchRequest& request, WorkerId worker, const Cut::Share& share,
+                         const StandIns& stand_ins) const;
   Operation run_alone(const QueuedLaunch& queued);
   std::vector<Operation> run_together(std::span<const QueuedLaunch> queue, const Group& group);
   void run_share(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Share& share,
@@ -141,7 +164,8 @@ private:
   std::map<KernelId, KernelState> kernels_;
   std::map<ArrayId, AccessHistory> conclusions_;
   AccessHistory printed_;  // of one byte, which the conclusions of launches that print write
-  std::map<StepId, ArrayId> being_freed_;
+  StepSet being_freed_;
+  std::map<step::FileId, std::vector<WorkerId>> writers_;
   std::map<Indices, KeptSummary> summaries_;
 };
 

@@ -15,19 +15,12 @@ ByteRange whole_units(ByteRange range, std::uint64_t unit) {
   return range.clipped_to({round_up(range.begin, unit), range.end / unit * unit});
 }
 
-/// Between processes each row is a transfer of its own, which costs more than a small gap would.
-Region with_short_rows_joined(Region bytes) {
-  constexpr std::uint64_t kShortRow = 64;
-  for (const auto& strip : bytes.strips()) {
-    if (strip.rows > 1 && strip.width < kShortRow && strip.pitch <= kPageBytes) bytes.add(strip.hull());
-  }
-  return bytes;
-}
-
 }  // namespace
 
-Residency::Residency(const Cluster& cluster, StepList& steps, Statistics& statistics)
-    : cluster_(cluster), steps_(steps), statistics_(statistics), is_lost_(cluster.workers.size()) {
+Residency::Residency(const Cluster& cluster, const HostBudget& budget, StepList& steps, Statistics& statistics)
+    : cluster_(cluster), budget_(budget), steps_(steps), statistics_(statistics), is_lost_(cluster.workers.size()) {
+  caches_.try_emplace(kController, cluster.controller_bytes);
+  for (const auto worker : cluster.workers.ids()) caches_.try_emplace(worker, cluster.host_bytes(worker));
   for (const auto& seat : cluster.devices)
     pools_.emplace_back(seat.info.pool_bytes, seat.info.capacity, seat.info.is_gpu() ? kGpuDepth : kCpuDepth);
 }
@@ -35,9 +28,9 @@ Residency::Residency(const Cluster& cluster, StepList& steps, Statistics& statis
 void Residency::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file) {
   auto& state = arrays_[array] = {bytes, base};
   (is_in_file ? state.in_file : state.pristine) = ByteRange{0, bytes};
-  state.copies[kController].valid = state.pristine;
+  state.copies[kController] = {.valid = state.pristine, .sees_file = true};
   for (const auto worker : cluster_.workers.ids()) {
-    state.copies[worker].valid = host_of(worker) == worker && !is_lost_[worker] ? state.pristine : Region();
+    state.copies[worker].valid = cluster_.host_of(worker) == worker && !is_lost_[worker] ? state.pristine : Region();
   }
 }
 
@@ -52,24 +45,31 @@ void Residency::free_array(ArrayId array) {
   for (auto& [process, copy] : state.copies) {  // The controller comes last.
     if (process != kController && !copy.declared) continue;
     auto after = declaration(process, array);
-    if (copy.exposed) after.push_back(*copy.exposed);
-    steps_.add(process, step::Release{array},
-               {{host_copy(process, array).history, ByteRange{0, state.bytes}, true}}, std::move(after));
+    for (const auto& step : {copy.exposed, copy.reserved}) {
+      if (step) after.push_back(*step);
+    }
+    const auto release = steps_.add(process, step::Release{array},
+               {{host_copy(process, array).history, state.pages(), true}}, std::move(after));
+    caches_.at(process).give_back(release, caches_.at(process).remove(array), steps_);
   }
   arrays_.erase(array);
 }
 
-Region Residency::held_only_by(WorkerId worker, ArrayId array, const Region& bytes) const {
-  const auto& copies = arrays_.at(array).copies;
-  auto held = bytes & copies.at(worker).valid;
-  for (const auto& [process, copy] : copies) {
-    if (process != worker && !held.empty()) held = held - copy.valid;
-  }
+Region Residency::held_by(WorkerId worker, ArrayId array, const Region& bytes) const {
+  auto held = bytes & arrays_.at(array).copies.at(worker).valid;
   for (const auto device : pools_.ids()) {
     if (cluster_.devices[device].worker != worker) continue;
     for (const auto& slice : pools_[device].slices()) {
       if (slice.array == array) held.add(bytes & slice.dirty);
     }
+  }
+  return held;
+}
+
+Region Residency::held_only_by(WorkerId worker, ArrayId array, const Region& bytes) const {
+  auto held = held_by(worker, array, bytes);
+  for (const auto& [process, copy] : arrays_.at(array).copies) {
+    if (process != worker && !held.empty()) held = held - copy.valid;
   }
   return held;
 }
@@ -82,53 +82,12 @@ std::vector<StepId> Residency::declaration(WorkerId process, ArrayId array) {
   return {*declared};
 }
 
-StepId Residency::exposure(WorkerId process, ArrayId array) {
-  auto& exposed = host_copy(process, array).exposed;
-  if (!exposed) exposed = steps_.add(process, step::Expose{array}, {}, declaration(process, array));
-  return *exposed;
+void Residency::note_staging(const Seat& seat, ArrayId array) {
+  auto& copy = host_copy(seat.worker, array);
+  copy.may_be_locked |= seat.info.is_gpu() && !copy.was_unpinned;
 }
 
-void Residency::transfer(WorkerId from, WorkerId to, ArrayId array, const Region& bytes) {
-  // Workers do the moving, so the other side needs to be exposed, unless the worker maps it.
-  const auto [mover, other] = to == kController ? std::pair(from, to) : std::pair(to, from);
-  auto after = declaration(mover, array);
-  if (other != kController || !cluster_.workers[mover].is_local) after.push_back(exposure(other, array));
-  const step::Part part{array, bytes.strips()};
-  steps_.add(mover, to == kController ? step::Action(step::Deliver{part}) : step::Fetch{part, from},
-             {{host_copy(from, array).history, bytes}, {host_copy(to, array).history, bytes, true}},
-             std::move(after));
-  host_copy(to, array).valid.add(bytes);
-  (to == kController     ? statistics_.bytes_to_controller
-   : from == kController ? statistics_.bytes_from_controller
-                         : statistics_.bytes_between_workers) += bytes.bytes();
-}
-
-void Residency::bring_to_host(WorkerId process, ArrayId array, const Region& bytes) {
-  auto& state = arrays_.at(array);
-  const auto& valid = host_copy(process, array).valid;
-  const auto missing = bytes - valid;
-  if (missing.empty()) return;
-  for (const auto device : pools_.ids()) {
-    for (auto& slice : pools_[device].slices()) {
-      if (slice.array == array) download(device, slice, missing & slice.dirty);
-    }
-  }
-  if (const auto unread = in_file(array, missing); !unread.empty()) {
-    auto& copy = state.copies.at(kController);
-    steps_.add(kController, step::ReadFile{{array, unread.strips()}}, {{copy.history, unread, true}});
-    copy.valid.add(unread);
-    state.in_file.remove(unread);
-    statistics_.bytes_from_files += unread.bytes();
-  }
-  for (auto source = state.copies.rbegin(); source != state.copies.rend();
-       ++source) {  // The controller first.
-    const auto part = (with_short_rows_joined(missing - valid) - valid) & source->second.valid;
-    if (!part.empty()) transfer(source->first, host_of(process), array, part);
-  }
-  if (!(missing - valid).empty())
-    throw InternalError("The planner lost track of some bytes. Please report it.");
-}
-
+/// The worker's host memory has been occupied for the bytes.
 void Residency::download(DeviceId device, Slice& slice, const Region& bytes) {
   if (bytes.empty()) return;
   const auto& seat = cluster_.devices[device];
@@ -137,8 +96,18 @@ void Residency::download(DeviceId device, Slice& slice, const Region& bytes) {
              {{pools_[device].history(), slice.in_pool(bytes)}, {copy.history, bytes, true}},
              declaration(seat.worker, slice.array));
   statistics_.bytes_from_device += bytes.bytes();
+  note_staging(seat, slice.array);
   copy.valid.add(bytes);
+  copy.unsaved.add(bytes);
   slice.dirty = slice.dirty - bytes;
+}
+
+void Residency::download_in_windows(DeviceId device, Slice& slice, const Region& bytes) {
+  const auto worker = cluster_.devices[device].worker;
+  for (const auto& window : in_windows(worker, bytes)) {
+    occupy(cluster_.host_of(worker), {{slice.array, {{}, window, window}}});
+    download(device, slice, window);
+  }
 }
 
 void Residency::clear(DeviceId device, const Region& space, std::uint32_t word) {
@@ -183,8 +152,11 @@ void Residency::upload(DeviceId device, Slice& slice, const Region& bytes) {
   // Clearing takes the gaps between rows with it.
   if (zeroes.has_strips() && !slice.valid.empty()) zeroes = {};
   clear(device, slice.in_pool(zeroes), 0);
-  if (const auto data = gather(device, slice, bytes - zeroes); !data.empty()) {
-    bring_to_host(seat.worker, slice.array, data);
+  const auto host = cluster_.host_of(seat.worker);
+  for (const auto& data : in_windows(host, gather(device, slice, bytes - zeroes))) {
+    const ArrayFootprint reading{.reads = data};
+    bring_to_host(host, {slice.array, reading}, occupy(host, {{slice.array, reading}}));
+    note_staging(seat, slice.array);
     steps_.add(seat.worker, step::Upload{{slice.array, data.strips()}, slice.place(seat.index)},
                {{host_copy(seat.worker, slice.array).history, data},
                 {pools_[device].history(), slice.in_pool(data), true}},
@@ -195,7 +167,7 @@ void Residency::upload(DeviceId device, Slice& slice, const Region& bytes) {
 }
 
 void Residency::evict(DeviceId device, Slice& slice) {
-  download(device, slice, Region(slice.dirty));
+  download_in_windows(device, slice, Region(slice.dirty));
   pools_[device].remove(slice);
 }
 
@@ -229,7 +201,9 @@ void Residency::invalidate(ArrayId array, const Region& bytes) {
   auto& state = arrays_.at(array);
   state.pristine.remove(bytes);
   state.in_file.remove(bytes);
-  for (auto& [process, copy] : state.copies) copy.valid.remove(bytes);
+  for (auto& [process, copy] : state.copies) {
+    for (auto* own : {&copy.valid, &copy.spilled, &copy.unsaved}) own->remove(bytes);
+  }
   for (auto& pool : pools_) {
     for (auto& slice : pool.slices()) {
       if (slice.array != array) continue;
@@ -266,14 +240,20 @@ void Residency::fill_in_pool(DeviceId device, ArrayId array, Region bytes, std::
   }
 }
 
-void Residency::use_host(WorkerId process, ArrayId array, const ArrayFootprint& footprint, Use& use) {
-  bring_to_host(process, array, footprint.needed());
-  invalidate(array, footprint.writes);
-  auto& copy = host_copy(process, array);
-  copy.valid.add(footprint.writes);
-  use.accesses.push_back({copy.history, footprint.reads - footprint.writes});
-  use.accesses.push_back({copy.history, footprint.writes, true});
-  std::ranges::copy(declaration(process, array), std::back_inserter(use.after));
+void Residency::use_host(WorkerId process, const HostUses& uses, Use& use) {
+  const auto host = cluster_.host_of(process);
+  const auto layout = occupy(host, uses);
+  for (const auto& own : uses) {
+    const auto& [array, footprint, is_thorough] = own;
+    bring_to_host(host, own, layout);
+    invalidate(array, footprint.writes);
+    auto& copy = host_copy(host, array);
+    copy.valid.add(footprint.writes);
+    copy.unsaved.add(footprint.writes);
+    use.accesses.push_back({copy.history, footprint.reads - footprint.writes});
+    use.accesses.push_back({copy.history, footprint.writes, true});
+    std::ranges::copy(declaration(process, array), std::back_inserter(use.after));
+  }
 }
 
 std::vector<step::Place> Residency::use_pool(DeviceId device, const Pool::Wanted& wanted, Use& use,
@@ -295,9 +275,15 @@ std::vector<step::Place> Residency::use_pool(DeviceId device, const Pool::Wanted
 std::map<ArrayId, Region> Residency::lose(WorkerId worker) {
   std::map<ArrayId, Region> lost;
   for (auto& [array, state] : arrays_) {
-    const auto bytes = held_only_by(worker, array, ByteRange{0, state.bytes});
-    state.copies.at(worker).valid = {};
+    const auto bytes = held_only_by(worker, array, state.pages()) - state.in_file;
+    auto& own = state.copies.at(worker);
+    // Whoever has a copy of what it kept must now keep that.
+    auto kept = std::exchange(own.unsaved, {});
+    kept.add(std::exchange(own.spilled, {}));
+    kept.add(bytes);
+    own.valid = {};
     state.copies.at(kController).valid.add(bytes);
+    for (auto& [process, copy] : state.copies) copy.unsaved.add((kept & copy.valid) - copy.spilled);
     if (!bytes.empty()) lost[array] = bytes;
   }
   for (const auto device : pools_.ids()) {

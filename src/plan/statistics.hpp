@@ -18,6 +18,7 @@ struct Statistics {
   std::uint64_t bytes_to_device = 0, bytes_from_device = 0, bytes_between_workers = 0;
   std::uint64_t bytes_between_devices = 0;
   std::uint64_t bytes_from_controller = 0, bytes_to_controller = 0;
+  std::uint64_t bytes_to_disk = 0, bytes_from_disk = 0;
   std::uint64_t bytes_from_files = 0, bytes_to_files = 0;
   std::uint64_t bytes_summarised = 0;
   IdVector<WorkerId, Worker> workers;

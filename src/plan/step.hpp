@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "base/packing.hpp"
+#include "files/npy.hpp"
 #include "footprint/index_summary.hpp"
 #include "plan/cluster.hpp"
 #include "ptx/image.hpp"
@@ -35,20 +36,86 @@ struct DropKernel {
   KernelId kernel{};
 };
 
-/// Opens the array's host memory to one-sided access, and reports the key.
+/// Opens some of the array's host memory to one-sided access, and reports the key.
 struct Expose {
   ArrayId array{};
+  ByteRange range;
 };
-/// Gets bytes from another process's host memory. Whoever sends the step fills in the key, if one is needed.
+/// Closes what an Expose has opened. A Release does so too.
+struct Withdraw {
+  StepId exposure{};
+};
+/// How to reach another process's memory, unless it is mapped.
+struct Window {
+  std::optional<StepId> exposure;
+  std::uint64_t origin = 0;  ///< Where in the array it starts.
+  Bytes key;                 ///< Filled in by whoever sends the step.
+};
+/// Gets bytes from another process's host memory.
 struct Fetch {
   Part part;
   WorkerId source{};
-  Bytes key;
+  Window window;
 };
 /// Puts bytes into the controller's memory.
 struct Deliver {
   Part part;
-  Bytes key;
+  Window window;
+};
+
+/// Readies pages of host memory that are about to be used.
+struct Occupy {
+  ArrayId array{};
+  std::vector<ByteRange> huge_pages;  ///< All of each is wanted.
+  bool is_sparse = false;             ///< From here on, the array must take no pages but those it touches.
+};
+/// Takes disk space for pages that may have to be spilled.
+struct Reserve {
+  std::vector<Part> parts;
+};
+/// Writes some pages to the spill file, and then gives all of them back.
+struct Evict {
+  ArrayId array{};
+  std::vector<ByteRange> pages, spilled;
+};
+/// Reads whole pages from the spill file.
+struct Restore {
+  Part part;
+};
+/// Has the devices let go of the array's pages, which are about to come and go. They no longer lock them for
+/// speed.
+struct Unpin {
+  ArrayId array{};
+};
+
+/// A worker opens a loaded array's file. It fails unless it finds the same one as the controller.
+struct OpenInput {
+  ArrayId array{};
+  std::string path, stamp;
+  FileLayout layout;
+};
+/// Reads bytes of a loaded array from its file.
+struct ReadFile {
+  Part part;
+  bool is_final = false;  ///< These bytes will not be read again.
+  bool is_passing = false;  ///< They are part of more than memory holds, so no cache should keep them.
+};
+
+enum class FileId : std::uint64_t {};
+/// A worker opens the file that the controller has made for a save, if it sees it.
+struct OpenOutput {
+  FileId file{};
+  std::string path, name;
+};
+/// Each byte of `source` goes to its offset plus `shift` in the file, modulo 2^64.
+struct WriteFile {
+  Part source;
+  FileId file{};
+  std::uint64_t shift = 0;
+};
+/// Syncs and closes. The controller also puts the file in its place, unless the save has been given up.
+struct CloseOutput {
+  FileId file{};
 };
 
 /// An array's byte is at its offset plus `bias` in the device's pool, modulo 2^64, less what is left out.
@@ -129,20 +196,18 @@ struct Run {
   std::vector<Binding> sites;
   std::vector<Binding> arrays;  ///< As Footprint::arguments.
   ptx::Variant variant;
+  bool is_timed = false;  ///< Whether the planner wants to hear how long it took.
   bool prints = false;  ///< Whether its report may bring text.
 };
 
-/// The controller reads bytes of a loaded array from its file.
-struct ReadFile {
-  Part part;
-};
 /// Ends an operation, in the controller. It follows the operation's steps, and the conclusions of all earlier
 /// operations that it conflicts with. A read or write by the program happens in this step.
 struct Conclude {};
 
 using Action =
-    std::variant<Declare, Release, AddKernel, DropKernel, Expose, Fetch, Deliver, Upload, Download, Move,
-                 Clear, Grow, Inspect, Fill, Copy, Combine, Summarise, Run, ReadFile, Conclude>;
+    std::variant<Declare, Release, AddKernel, DropKernel, Expose, Withdraw, Fetch, Deliver, Occupy, Reserve, Evict,
+                 Restore, Unpin, OpenInput, ReadFile, OpenOutput, WriteFile, CloseOutput, Upload, Download, Move,
+                 Clear, Grow, Inspect, Fill, Copy, Combine, Summarise, Run, Conclude>;
 
 }  // namespace outspan::step
 

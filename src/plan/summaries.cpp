@@ -18,24 +18,25 @@ SummaryPtr Planner::summary(const Indices& indices) const {
 
 Operation Planner::summarise(const Indices& indices) {
   const auto all = indices.bytes_of({0, indices.granules()});
-  std::map<WorkerId, std::pair<step::Summarise, ArrayFootprint>> scans;
-  HostBudget::Claims claims;
-  for (const auto& [worker, held] : placement_.apportion(indices.array, all)) {
-    for (const auto range : held.ranges()) {
+  const auto shares = placement_.apportion(indices.array, all);
+  const auto scan_of = [&](const Region& bytes) {
+    std::pair<step::Summarise, ArrayFootprint> scan{{indices}, {}};
+    for (const auto range : bytes.ranges()) {
       const auto granules = indices.starting_in(range);
       if (granules.size() == 0) continue;
-      auto& [order, footprint] =
-          scans.try_emplace(worker, step::Summarise{indices}, ArrayFootprint{}).first->second;
-      order.granules.push_back(granules);
-      footprint.reads.add(indices.bytes_of(granules));
+      scan.first.granules.push_back(granules);
+      scan.second.reads.add(indices.bytes_of(granules));
     }
-    if (scans.contains(worker)) add_claims(claims, worker, indices.array, scans.at(worker).second);
-  }
+    return scan;
+  };
+  HostBudget::Claims claims;
+  for (const auto& [worker, held] : shares) residency_.add_claims(claims, worker, indices.array, scan_of(held).second);
   budget_.claim(claims);
-  for (auto& [worker, scan] : scans) {
-    Residency::Use use;
-    residency_.use_host(worker, indices.array, scan.second, use);
-    steps_.add(worker, std::move(scan.first), use.accesses, std::move(use.after));
+  for (const auto& [worker, held] : shares) {
+    for (const auto& window : residency_.in_windows(worker, held)) {
+      const auto [order, footprint] = scan_of(window);
+      if (!order.granules.empty()) on_host(worker, order, {{indices.array, footprint}});
+    }
   }
   statistics_.bytes_summarised += indices.count * indices.bytes;
   auto operation = conclude({{indices.array, {.reads = all}}});

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "base/pages.hpp"
+
 namespace outspan {
 namespace {
 
 /// What a plain copy would move in the time that these take.
 constexpr double kCostOfRow = 32, kCostOfPacking = 1.1, kCostOfCarrying = 1.02, kCostOfNoOverlap = 1.25;
+/// The same for one more request to a disk.
+constexpr std::uint64_t kCostOfRowOnDisk = 32 << 10;
 /// Of a device's memory, for each piece.
 constexpr double kCostOfPiece = 1.0 / 128;
 /// No other sweep is looked for if one moves this little more than the piece has.
@@ -19,10 +23,19 @@ constexpr double kSlabsInWavefront = 16, kLeastSlabOverHalo = 4;
 
 double real(std::uint64_t value) { return static_cast<double>(value); }
 
-double traffic_of(const Footprint::Slice& slice) {
-  const auto bytes = static_cast<double>(slice.bytes.reads.bytes() + slice.bytes.writes.bytes());
-  const bool has_strips = slice.bytes.reads.has_strips() || slice.bytes.writes.has_strips();
-  return has_strips ? bytes * kCostOfPacking + static_cast<double>(slice.shape.rows) * kCostOfRow : bytes;
+std::uint64_t space_of(const Footprint::Slice& slice, const CutLimits& limits) {
+  if (!limits.counts_pages()) return slice_bytes(slice.shape);
+  return slice.shape.rows == 1 ? slice.shape.width + 2 * kPageBytes : slice.shape.rows * paged_width(slice.shape);
+}
+
+double traffic_of(const Footprint::Slice& slice, const CutLimits& limits) {
+  const auto& [reads, writes, overwrites] = slice.bytes;
+  const auto bytes = real(reads.bytes() + writes.bytes());
+  if (!reads.has_strips() && !writes.has_strips()) return bytes;
+  auto row = kCostOfRow;
+  if (limits.is_for_disk && slice.shape.rows > 1)
+    row += real(std::min(slice.shape.pitch - slice.shape.width, kCostOfRowOnDisk) * (writes.empty() ? 1 : 2));
+  return bytes * kCostOfPacking + real(slice.shape.rows) * row;
 }
 
 bool has_slice(const Footprint& footprint, const Footprint::Slice& slice) {
@@ -45,7 +58,7 @@ public:
         footprints_.reach(sample(piece_, {kUnlimited, kUnlimited, kUnlimited, kUnlimited})).slices.empty();
     auto best = best_with({1, 1, 1, 1});
     if (!best) return best;
-    const auto least = outspan::traffic_of(footprints_.reach(piece_));
+    const auto least = outspan::traffic_of(footprints_.reach(piece_), limits_);
     for (bool has_gained = true; has_gained && (!best->fits || best->cost > kGoodEnough * least);) {
       has_gained = false;
       const auto present = *best;
@@ -146,12 +159,12 @@ private:
     const auto box = sample(piece_, sweep.boxes);
     const auto pair = sample(box.axes.at(sweep.axis), 2);
     Slabs slabs{box, slab(box, sweep.axis, {pair.begin, pair.begin + 1})};
-    slabs.least = space_of(slabs.thinnest);
+    slabs.least = outspan::space_of(slabs.thinnest, limits_);
     if (slabs.least > limits_.device_bytes) return slabs;
     slabs.next = slab(box, sweep.axis, {pair.begin + 1, pair.end});
     for (const auto& slice : slabs.thinnest.slices)
-      slabs.kept += slabs.stays(slice) ? slice_bytes(slice.shape) : 0;
-    slabs.most = std::max(space_of(footprints_.reach(box)), slabs.least + 1);
+      slabs.kept += slabs.stays(slice) ? space_of(slice, limits_) : 0;
+    slabs.most = std::max(outspan::space_of(footprints_.reach(box), limits_), slabs.least + 1);
     return slabs;
   }
 
@@ -170,6 +183,7 @@ private:
   std::uint64_t slabs_in_pool(const Sweep& sweep, const Slabs& slabs) const {
     const auto room = limits_.device_bytes - slabs.kept, own = slabs.least - slabs.kept;
     if (own > room / 4) return 1;
+    if (limits_.counts_pages()) return own > room / (4 * kDiskDepth) ? kCpuDepth : kDiskDepth;
     if (!limits_.has_gpu() || own > room / 16) return kCpuDepth;
     const auto part = static_cast<double>(room) / kGpuDepth / static_cast<double>(slabs.most);
     return keeps_busy(sweep, part) ? kGpuDepth : kCpuDepth;
@@ -198,7 +212,7 @@ private:
   std::uint64_t own_space(const Sweep& sweep, const Growth& growth, std::uint64_t length) const {
     const auto typical = slab(piece_, sweep.axis, sample(piece_.axes.at(sweep.axis), length));
     const auto mean = sweep.kept + static_cast<std::uint64_t>(growth.halo + real(length) * growth.unit);
-    return std::max(space_of(typical), mean) - sweep.kept +
+    return std::max(outspan::space_of(typical, limits_), mean) - sweep.kept +
            kSliceAlignment * std::max<std::uint64_t>(typical.slices.size(), 1);
   }
 
@@ -222,7 +236,7 @@ private:
     sweep.cost = slabs * kCostOfPiece * static_cast<double>(limits_.device_bytes);
     for (const auto& slice : typical.slices) {
       const bool never_leaves = slice.array == kCarriedState && sweep.axis == Piece::kTripAxis;
-      sweep.cost += never_leaves ? 0 : traffic_of(slice) * (samples.stays(slice) ? 1 : slabs);
+      sweep.cost += never_leaves ? 0 : traffic_of(slice, limits_) * (samples.stays(slice) ? 1 : slabs);
     }
     for (std::size_t axis = 0; axis < 4; ++axis)
       sweep.cost *=
@@ -239,15 +253,15 @@ private:
 
 }  // namespace
 
-std::uint64_t space_of(const Footprint& footprint) {
+std::uint64_t space_of(const Footprint& footprint, const CutLimits& limits) {
   std::uint64_t bytes = 0;
-  for (const auto& slice : footprint.slices) bytes += slice_bytes(slice.shape);
+  for (const auto& slice : footprint.slices) bytes += space_of(slice, limits);
   return bytes;
 }
 
-double traffic_of(const Footprint& footprint) {
+double traffic_of(const Footprint& footprint, const CutLimits& limits) {
   double traffic = 0;
-  for (const auto& slice : footprint.slices) traffic += traffic_of(slice);
+  for (const auto& slice : footprint.slices) traffic += traffic_of(slice, limits);
   return footprint.carries_state() ? traffic * kCostOfCarrying : traffic;
 }
 
@@ -272,7 +286,8 @@ std::optional<Sweep> best_sweep(const Footprints& footprints, const CutLimits& l
   Search search(footprints, limits, piece);
   const auto best = search.run();
   if (!best || !best->fits || !is_share || best->boxes != Sweep().boxes) return best;
-  return limits.is_for_wavefront ? search.thinned(*best) : search.fitted(*best);
+  if (limits.is_for_wavefront) return search.thinned(*best);
+  return limits.counts_pages() ? best : search.fitted(*best);  // Host memory holds parts of slabs too.
 }
 
 }  // namespace outspan

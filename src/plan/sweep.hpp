@@ -9,10 +9,10 @@ constexpr std::uint64_t slice_bytes(const Strip& shape) {
   return round_up(static_cast<std::uint64_t>(shape.begin) % kSliceAlignment + Packing::bytes_of(shape),
                   kSliceAlignment);
 }
-std::uint64_t space_of(const Footprint& footprint);
+std::uint64_t space_of(const Footprint& footprint, const CutLimits& limits = {});
 
 /// What it costs to move a footprint to a device and back, in bytes of a plain copy.
-double traffic_of(const Footprint& footprint);
+double traffic_of(const Footprint& footprint, const CutLimits& limits);
 
 Piece with_extent(Piece piece, std::size_t axis, Extent extent);
 /// At most `count` of them, and none is empty.

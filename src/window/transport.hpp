@@ -30,6 +30,7 @@ struct Transfer {
   Bytes key;
   std::byte* local = nullptr;
   std::vector<ByteRange> ranges;
+  std::uint64_t origin = 0;  ///< The offset of the window's first byte.
 };
 
 /// One-sided transfers, in which the target's own threads take no part. Safe to use from any thread.

@@ -64,10 +64,11 @@ void UcxPeer::disconnect() {
 
 void UcxPeer::prepare(Job& job) {
   const auto key = UcxKey::unpack(job.transfer.key);
-  if (std::ranges::any_of(job.transfer.ranges, [&](ByteRange range) { return range.end > key.bytes; }))
+  const ByteRange window{job.transfer.origin, job.transfer.origin + key.bytes};
+  if (!std::ranges::all_of(job.transfer.ranges, [&](ByteRange range) { return window.contains(range); }))
     throw InternalError("A transfer reaches outside its window. Please report it.");
   std::ranges::reverse(job.transfer.ranges);
-  job.remote_start = key.start;
+  job.remote_start = key.start - window.begin;
   job.needs_flush = job.transfer.direction == Transfer::Direction::Put;
   if (fault_ == UCS_OK && endpoint_ == nullptr) connect(key.worker_address);
   if (fault_ == UCS_OK) fault_ = ucx().ucp_ep_rkey_unpack(endpoint_, key.access_key.data(), &job.access);

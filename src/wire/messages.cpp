@@ -32,6 +32,10 @@ OUTSPAN_MEMBERS(ParameterSlot, offset, bytes)
 OUTSPAN_MEMBERS(BinaryEntry, symbol, parameters)
 OUTSPAN_MEMBERS(DeviceInfo, name, capacity, pool_bytes, is_capped, architecture, most_shared_bytes,
                 resident_threads, peers, processors)
+OUTSPAN_MEMBERS(Dtype, descr, kind, bytes)
+OUTSPAN_MEMBERS(Reversal, offset, bytes, count, parts)
+OUTSPAN_MEMBERS(StoredType, dtype, reversals)
+OUTSPAN_MEMBERS(FileLayout, type, shape, offset, is_fortran)
 OUTSPAN_MEMBERS(Step, id, executor, after, action)
 
 namespace ptx {
@@ -46,9 +50,21 @@ OUTSPAN_MEMBERS(Declare, array, bytes, base)
 OUTSPAN_MEMBERS(Release, array)
 OUTSPAN_MEMBERS(AddKernel, kernel, image)
 OUTSPAN_MEMBERS(DropKernel, kernel)
-OUTSPAN_MEMBERS(Expose, array)
-OUTSPAN_MEMBERS(Fetch, part, source, key)
-OUTSPAN_MEMBERS(Deliver, part, key)
+OUTSPAN_MEMBERS(Expose, array, range)
+OUTSPAN_MEMBERS(Withdraw, exposure)
+OUTSPAN_MEMBERS(Window, exposure, origin, key)
+OUTSPAN_MEMBERS(Fetch, part, source, window)
+OUTSPAN_MEMBERS(Deliver, part, window)
+OUTSPAN_MEMBERS(Occupy, array, huge_pages, is_sparse)
+OUTSPAN_MEMBERS(Reserve, parts)
+OUTSPAN_MEMBERS(Evict, array, pages, spilled)
+OUTSPAN_MEMBERS(Restore, part)
+OUTSPAN_MEMBERS(Unpin, array)
+OUTSPAN_MEMBERS(OpenInput, array, path, stamp, layout)
+OUTSPAN_MEMBERS(ReadFile, part, is_final, is_passing)
+OUTSPAN_MEMBERS(OpenOutput, file, path, name)
+OUTSPAN_MEMBERS(WriteFile, source, file, shift)
+OUTSPAN_MEMBERS(CloseOutput, file)
 OUTSPAN_MEMBERS(Place, device, bias, packing)
 OUTSPAN_MEMBERS(Upload, part, to)
 OUTSPAN_MEMBERS(Download, part, from)
@@ -61,19 +77,18 @@ OUTSPAN_MEMBERS(Copy, source, target, shift)
 OUTSPAN_MEMBERS(Combine, part, source, operation, bytes)
 OUTSPAN_MEMBERS(Summarise, indices, granules)
 OUTSPAN_MEMBERS(Binding, array, range, base, place)
-OUTSPAN_MEMBERS(Run, device, launch, piece, sites, arrays, variant, prints)
-OUTSPAN_MEMBERS(ReadFile, part)
+OUTSPAN_MEMBERS(Run, device, launch, piece, sites, arrays, variant, is_timed, prints)
 template <class Archive>
 void serialize(Archive& /*archive*/, Conclude& /*value*/) {}
 }  // namespace step
 
 namespace wire {
 
-OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads, device)
-OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings, times_pieces)
+OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads, device, spill_dir)
+OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings, times_pieces, times_steps)
 OUTSPAN_MEMBERS(Welcome, refusal, pid, devices, notice, limits)
 OUTSPAN_MEMBERS(PeerLost, worker)
-OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, extremes, nanoseconds, printed, collapse)
+OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, extremes, nanoseconds, ended, printed, collapse)
 
 namespace {
 

@@ -11,6 +11,7 @@ struct WorkerLimits {
   std::uint64_t device_bytes = kUnlimited, host_bytes = kUnlimited;
   std::uint32_t threads = 0;  ///< 0 for all the cores that it may use.
   DeviceKind device = DeviceKind::Auto;
+  std::string spill_dir;  ///< Empty for the default.
 };
 
 /// The controller's first message.
@@ -20,7 +21,8 @@ struct Hello {
   std::vector<std::string> names;  ///< Of all workers.
   /// Local workers divide their machine's GPUs: this is number `rank` of `siblings`.
   std::uint32_t rank = 0, siblings = 1;
-  bool times_pieces = false;
+  /// The first holds each piece back until the clock has started, which a GPU otherwise need not wait for.
+  bool times_pieces = false, times_steps = false;
 };
 
 /// The worker's answer.
@@ -48,7 +50,8 @@ struct Report {
   std::uint64_t pool_bytes = 0;      ///< For step::Grow.
   std::vector<BinaryEntry> entries;  ///< For step::Inspect.
   std::vector<Extremes> extremes;    ///< For step::Summarise.
-  std::uint64_t nanoseconds = 0;     ///< For step::Run, if Hello asked for it.
+  /// If it was timed: how long it took once its prerequisites had finished, and its executor's clock then.
+  std::int64_t nanoseconds = 0, ended = 0;
   Printed printed;                   ///< For step::Run, even if it failed.
   /// If it is not empty, this is about no step: the worker cannot go on, for this reason.
   std::string collapse;

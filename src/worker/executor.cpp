@@ -1,5 +1,6 @@
 #include "worker/executor.hpp"
 
+#include <atomic>
 #include <cstring>
 
 #include "base/host_copies.hpp"
@@ -21,7 +22,15 @@ Executor::Executor(wire::Hello settings, Attachment attachment, Reporter report)
       report_(std::move(report)),
       transport_(settings_.shares_memory ? nullptr : window::open_ucx(attachment_.interface)),
       devices_(open_devices(settings_, [this](const std::string& reason) { report_({.collapse = reason}); })),
+      storage_(settings_.limits.spill_dir),
       host_threads_(std::min(settings_.limits.threads, kMostHostThreads)) {}
+
+template <StorageStep Order>
+void Executor::run(const Order& order, const Task& task) {
+  after_all(task.after, [this, order, report = task.report] {
+    storage_.start(order, [report](auto failure) { report({.failure = std::move(failure)}); });
+  });
+}
 
 void Executor::accept(const Step& step) {
   Task task{step.id};
@@ -41,16 +50,12 @@ void Executor::accept(const Step& step) {
     const std::scoped_lock lock(mutex_);
     unfinished_.erase(id);
   };
+  const auto* piece = std::get_if<step::Run>(&step.action);
+  const bool holds_back = piece != nullptr && settings_.times_pieces;
+  if (holds_back || settings_.times_steps || (piece != nullptr && piece->is_timed))
+    task = timed(std::move(task), holds_back);
   try {
-    std::visit(
-        [&](const auto& order) {
-          if constexpr (requires { run(order, task); }) {
-            run(order, task);
-          } else {
-            throw InternalError("A worker was given one of the controller's steps. Please report it.");
-          }
-        },
-        step.action);
+    std::visit([&](const auto& order) { run(order, task); }, step.action);
   } catch (...) {
     // Later steps count on this one to come after its own prerequisites.
     finish_in_turn(task, [failure = current_failure()] { return failure; });
@@ -65,23 +70,6 @@ Executor::HostArray& Executor::array(ArrayId id) {
   return found;
 }
 
-/// Huge pages halve the cost of the first touch, and speed up every later one.
-Executor::Task Executor::after_preparing(const std::vector<step::Part>& parts, Task task) {
-  for (const auto& [id, strips] : parts) {
-    const auto* pages = &array(id).own;
-    Region cold;
-    for (const auto range : with_pages_filled(Region::of(strips)).ranges())
-      cold.add(pages->unprepared(range));
-    if (cold.empty()) continue;
-    const auto done = std::make_shared<Event>();
-    // An earlier step may be at it already, so this waits its turn.
-    on_host(cold.strips(), [pages](ByteRange range) { pages->prepare(range); },
-            {task.id, task.after, [done](const auto&) { done->signal(); }});
-    task.after = {done};
-  }
-  return task;
-}
-
 /// Runs `work` on a host thread after the task's prerequisites, and finishes the task with its outcome.
 void Executor::finish_in_turn(const Task& task, const std::function<std::optional<Failure>()>& work) {
   after_all(task.after, [this, work, report = task.report] {
@@ -89,17 +77,19 @@ void Executor::finish_in_turn(const Task& task, const std::function<std::optiona
   });
 }
 
-Executor::Task Executor::timed(Task task) const {
-  using Clock = std::chrono::steady_clock;
-  if (!settings_.times_pieces) return task;
-  // A GPU may run the step before the host hears of its prerequisites, so the clock holds it back.
-  const auto start = std::make_shared<Clock::time_point>(Clock::now());
+Executor::Task Executor::timed(Task task, bool holds_back) {
+  const auto now = [] { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); };
+  // A GPU may run the step, and even end it, before the host hears of its prerequisites.
+  const auto start = std::make_shared<std::atomic<std::int64_t>>(std::numeric_limits<std::int64_t>::max());
   const auto started = std::make_shared<Event>();
-  after_all(task.after, [start, started] { *start = Clock::now(), started->signal(); });
-  return {task.id, {started}, [start, report = task.report](wire::Report outcome) {
-            outcome.nanoseconds = std::chrono::nanoseconds(Clock::now() - *start).count();
-            report(std::move(outcome));
-          }};
+  after_all(task.after, [=] { *start = now(), started->signal(); });
+  if (holds_back) task.after = {started};
+  task.report = [=, report = std::move(task.report)](wire::Report outcome) {
+    outcome.ended = now();
+    outcome.nanoseconds = outcome.ended - std::min(outcome.ended, start->load());
+    report(std::move(outcome));
+  };
+  return task;
 }
 
 void Executor::on_device(std::uint32_t index, device::Command command, const Task& task) {
@@ -122,25 +112,19 @@ void Executor::on_host(const std::vector<Strip>& strips, std::function<void(Byte
   });
 }
 
-void Executor::transfer(Direction direction, WorkerId peer, const step::Part& part, const Bytes& key,
-                        const Task& task) {
+void Executor::transfer(Direction direction, WorkerId peer, const step::Part& part, const step::Window& window, const Task& task) {
   auto& host = array(part.array);
   if (peer == kController && attachment_.controller_memory) {
     if (host.controllers.data() == nullptr)
-      host.controllers = attachment_.controller_memory->map(host.base, host.own.size());
-    auto *to = host.own.data(), *from = host.controllers.data();
+      host.controllers = attachment_.controller_memory->map(host.base, host.own->size());
+    auto *to = host.own->data(), *from = host.controllers.data();
     if (direction == Direction::Put) std::swap(to, from);
-    return on_host(
-        part.strips,
-        [=, shared = &host.controllers](ByteRange range) {
-          shared->prepare(range);
-          std::memcpy(to + range.begin, from + range.begin, range.size());
-        },
-        task);
+    const auto copy = [=](ByteRange range) { std::memcpy(to + range.begin, from + range.begin, range.size()); };
+    return on_host(part.strips, copy, task);
   }
   const auto name = peer == kController ? "the controller" : "worker " + settings_.names.at(raw(peer));
   after_all(task.after,
-            [this, order = window::Transfer{direction, peer, name, key, host.own.data(), part.ranges()},
+            [this, order = window::Transfer{direction, peer, name, window.key, host.own->data(), part.ranges(), window.origin},
              report = task.report] {
               transport_->start(order, [report](auto failure) { report({.failure = std::move(failure)}); });
             });
@@ -150,19 +134,34 @@ void Executor::run(const step::Declare& order, const Task& task) {
   auto& host = *(arrays_[order.array] = std::make_shared<HostArray>());
   host.base = order.base;
   try {
-    host.own = settings_.shares_memory && attachment_.controller_memory
+    host.own = std::make_shared<Pages>(settings_.shares_memory && attachment_.controller_memory
                    ? attachment_.controller_memory->map(order.base, order.bytes)
-                   : Pages::anonymous(order.bytes);
+                   : Pages::anonymous(order.bytes));
+    storage_.add(order.array, host.own);
   } catch (...) {
     host.failure = current_failure();
   }
   task.finish(host.failure);
 }
 
+void Executor::let_go_of(const HostArray& host) const {
+  for (const auto& device : devices_.all) device->forget_memory(host.memory());
+}
+
+void Executor::run(const step::Unpin& order, const Task& task) {
+  array(order.array).may_lock = false;
+  const auto unpin = [this, host = arrays_.at(order.array), report = task.report] {
+    let_go_of(*host);
+    report({});
+  };
+  after_all(task.after, [this, unpin] { slow_calls_.submit(unpin); });
+}
+
 void Executor::run(const step::Release& order, const Task& task) {
-  const auto release = [this, host = std::move(arrays_.at(order.array)), report = task.report] {
-    for (const auto& device : devices_.all) device->forget_memory(host->memory());
-    host->window.reset();
+  const auto release = [this, id = order.array, host = std::move(arrays_.at(order.array)), report = task.report] {
+    let_go_of(*host);
+    windows_.close_all(id);
+    storage_.remove(id);
     *host = {};
     report({});
   };
@@ -181,17 +180,27 @@ void Executor::run(const step::DropKernel& order, const Task& task) {
 }
 
 void Executor::run(const step::Expose& order, const Task& task) {
-  auto& host = array(order.array);
-  host.window = transport_->expose(host.memory());
-  task.report({.key = host.window->key()});
+  const auto memory = array(order.array).memory().subspan(order.range.begin, order.range.size());
+  const auto expose = [this, order, memory, task] {
+    try {
+      task.report({.key = windows_.open(task.id, order.array, transport_->expose(memory))});
+    } catch (...) {
+      task.finish(current_failure());
+    }
+  };
+  after_all(task.after, [this, expose] { host_threads_.submit(expose); });
+}
+
+void Executor::run(const step::Withdraw& order, const Task& task) {
+  finish_in_turn(task, [this, order] { return windows_.close(order.exposure), std::nullopt; });
 }
 
 void Executor::run(const step::Fetch& order, const Task& task) {
-  transfer(Direction::Get, order.source, order.part, order.key, task);
+  transfer(Direction::Get, order.source, order.part, order.window, task);
 }
 
 void Executor::run(const step::Deliver& order, const Task& task) {
-  transfer(Direction::Put, kController, order.part, order.key, task);
+  transfer(Direction::Put, kController, order.part, order.window, task);
 }
 
 std::byte* Executor::in_pool(const step::Place& place, std::uint64_t offset) const {
@@ -200,7 +209,7 @@ std::byte* Executor::in_pool(const step::Place& place, std::uint64_t offset) con
 
 device::Copy Executor::staging(device::Copy::Direction direction, const step::Part& part,
                                const step::Place& place) {
-  device::Copy copy{direction, {}, array(part.array).memory()};
+  device::Copy copy{direction, {}, array(part.array).memory(), array(part.array).may_lock};
   const auto add = [&](const Strip& strip) {
     const auto begin = strip.row(0).begin;
     const auto pitch = place.of(begin + strip.pitch) - place.of(begin);
@@ -225,7 +234,7 @@ void Executor::run(const step::Upload& order, const Task& task) {
 
 void Executor::run(const step::Download& order, const Task& task) {
   on_device(order.from.device, staging(device::Copy::Direction::FromDevice, order.part, order.from),
-            after_preparing({order.part}, task));
+            task);
 }
 
 void Executor::run(const step::Move& order, const Task& task) {
@@ -259,24 +268,23 @@ void Executor::run(const step::Inspect& order, const Task& task) {
 }
 
 void Executor::run(const step::Fill& order, const Task& task) {
-  const auto fill = [start = array(order.part.array).own.data(), order](ByteRange range) {
+  const auto fill = [start = array(order.part.array).own->data(), order](ByteRange range) {
     fill_with_pattern({start + range.begin, range.size()}, std::as_bytes(std::span(order.pattern)),
                       range.begin - order.origin);
   };
-  on_host(order.part.strips, fill, after_preparing({order.part}, task));
+  on_host(order.part.strips, fill, task);
 }
 
 void Executor::run(const step::Copy& order, const Task& task) {
-  const auto copy = [to = &array(order.target).own, from = array(order.source.array).own.data(),
+  const auto copy = [to = array(order.target).own->data(), from = array(order.source.array).own->data(),
                      shift = order.shift](ByteRange range) {
-    to->prepare({range.begin + shift, range.end + shift});
-    std::memcpy(to->data() + (range.begin + shift), from + range.begin, range.size());
+    std::memcpy(to + (range.begin + shift), from + range.begin, range.size());
   };
   on_host(order.source.strips, copy, task);
 }
 
 void Executor::run(const step::Combine& order, const Task& task) {
-  const auto combine = [to = array(order.part.array).own.data(), from = array(order.source).own.data(),
+  const auto combine = [to = array(order.part.array).own->data(), from = array(order.source).own->data(),
                         operation = order.operation, bytes = order.bytes](ByteRange range) {
     ptx::with_width(bytes, [&]<class T>(T) {
       const auto neutral = ptx::neutral_element(operation, bytes);
@@ -299,7 +307,7 @@ void Executor::run(const step::Summarise& order, const Task& task) {
     std::ranges::copy(std::views::iota(begin, end), std::back_inserter(granules));
   const auto found = std::make_shared<std::vector<Extremes>>(granules.size());
   auto scan = [found, granules = std::move(granules), indices = order.indices,
-               start = array(order.indices.array).own.data()](std::uint64_t batch) {
+               start = array(order.indices.array).own->data()](std::uint64_t batch) {
     for (auto i = batch * kGranulesAtATime; i < std::min((batch + 1) * kGranulesAtATime, granules.size());
          ++i)
       (*found)[i] = extremes_of(indices, granules[i], start);
@@ -313,7 +321,7 @@ void Executor::run(const step::Summarise& order, const Task& task) {
 device::Mapping Executor::mapping(const step::Binding& binding) {
   const auto& [id, range, base, place] = binding;
   if (range.empty()) return {};
-  if (!place) return {base + range.begin, range.size(), array(id).own.data() + range.begin};
+  if (!place) return {base + range.begin, range.size(), array(id).own->data() + range.begin};
   auto packing = place->packing;
   packing.origin += static_cast<std::int64_t>(base);
   return {base + range.begin, range.size(), in_pool({place->device, place->bias}, range.begin), packing};
@@ -332,14 +340,7 @@ void Executor::run(const step::Run& order, const Task& task) {
   };
   std::ranges::transform(order.sites, std::back_inserter(run.sites), bind);
   std::ranges::transform(order.arrays, std::back_inserter(run.arrays), bind);
-  std::vector<step::Part> in_host_memory;
-  for (const auto& [id, range, base, place] : order.sites) {
-    // A few threads in a vast range are more likely to pick at it than to use it all.
-    const auto share = range.size() / volume(order.launch.block) / volume(order.launch.grid);
-    if (!place && range.size() >= kHugePageBytes && share < kHugePageBytes)
-      in_host_memory.push_back({id, {Strip::of(range)}});
-  }
-  auto own = timed(after_preparing(in_host_memory, task));
+  auto own = task;
   if (order.prints) {
     run.printed = std::make_shared<Printed>();
     own.report = [printed = run.printed, report = std::move(own.report)](wire::Report outcome) {

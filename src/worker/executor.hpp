@@ -3,8 +3,9 @@
 #include <unordered_map>
 
 #include "base/thread_pool.hpp"
+#include "storage/storage.hpp"
 #include "window/shared_memory.hpp"
-#include "window/transport.hpp"
+#include "window/window_table.hpp"
 #include "wire/messages.hpp"
 #include "worker/devices.hpp"
 
@@ -33,12 +34,12 @@ public:
 private:
   struct HostArray {
     std::uint64_t base = 0;
-    Pages own;
+    std::shared_ptr<const Pages> own = std::make_shared<Pages>();
     Pages controllers;  // mapped on first use
-    std::unique_ptr<window::Window> window;
+    bool may_lock = true;
     std::optional<Failure> failure;
 
-    device::HostMemory memory() const { return {own.data(), own.size()}; }
+    device::HostMemory memory() const { return {own->data(), own->size()}; }
   };
   /// A step that has been accepted.
   struct Task {
@@ -53,6 +54,10 @@ private:
   void run(const step::AddKernel& order, const Task& task);
   void run(const step::DropKernel& order, const Task& task);
   void run(const step::Expose& order, const Task& task);
+  void run(const step::Withdraw& order, const Task& task);
+  void run(const step::Unpin& order, const Task& task);
+  template <StorageStep Order>
+  void run(const Order& order, const Task& task);
   void run(const step::Fetch& order, const Task& task);
   void run(const step::Deliver& order, const Task& task);
   void run(const step::Upload& order, const Task& task);
@@ -74,14 +79,15 @@ private:
   std::byte* in_pool(const step::Place& place, std::uint64_t offset) const;
   device::Copy staging(device::Copy::Direction direction, const step::Part& part, const step::Place& place);
   device::Mapping mapping(const step::Binding& binding);
-  Task after_preparing(const std::vector<step::Part>& parts, Task task);
-  Task timed(Task task) const;
+  void let_go_of(const HostArray& host) const;
+  /// With `holds_back`, the step does not start before the clock.
+  static Task timed(Task task, bool holds_back);
   void finish_in_turn(const Task& task, const std::function<std::optional<Failure>()>& work);
   void on_device(std::uint32_t index, device::Command command, const Task& task);
   /// Calls `work` for each row of the strips, or for each part of a long one.
   void on_host(const std::vector<Strip>& strips, std::function<void(ByteRange)> work, const Task& task);
   void transfer(window::Transfer::Direction direction, WorkerId peer, const step::Part& part,
-                const Bytes& key, const Task& task);
+                const step::Window& window, const Task& task);
 
   wire::Hello settings_;
   Attachment attachment_;
@@ -91,6 +97,8 @@ private:
   std::map<ArrayId, std::shared_ptr<HostArray>> arrays_;
   std::mutex mutex_;
   std::unordered_map<StepId, EventPtr> unfinished_;
+  window::WindowTable windows_;
+  Storage storage_;
   ThreadPool host_threads_;
   ThreadPool slow_calls_{1};  // For those that a driver may keep waiting until a kernel ends.
 };

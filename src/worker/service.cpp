@@ -14,10 +14,11 @@ using namespace std::chrono_literals;
 wire::WorkerLimits in_force(const wire::WorkerLimits& asked, const wire::WorkerLimits& own) {
   wire::WorkerLimits limits{std::min(asked.device_bytes, own.device_bytes),
                             std::min(asked.host_bytes, own.host_bytes), asked.threads,
-                            asked.device == DeviceKind::Auto ? own.device : asked.device};
+                            asked.device == DeviceKind::Auto ? own.device : asked.device, own.spill_dir};
   if (limits.threads == 0 || (own.threads != 0 && own.threads < limits.threads)) limits.threads = own.threads;
   if (limits.threads == 0) limits.threads = usable_cores();
-  if (limits.host_bytes == kUnlimited) limits.host_bytes = default_host_bytes();
+  if (std::error_code absent; limits.spill_dir.empty() && std::filesystem::is_directory(asked.spill_dir, absent))
+    limits.spill_dir = asked.spill_dir;
   return limits;
 }
 
@@ -52,6 +53,8 @@ void serve_context(wire::Channel& channel, Attachment attachment, const wire::Wo
         if (channel.send(wire::encode(report))) doorbell.ring();
       });
       for (const auto& device : executor->devices().all) welcome.devices.push_back(device->info());
+      if (welcome.limits.host_bytes == kUnlimited)
+        welcome.limits.host_bytes = default_host_bytes(1, bytes_in_host_pools(welcome.devices));
       welcome.notice = executor->devices().notice;
     } catch (const Error& error) {
       welcome.refusal = {error.kind(), error.what()};

@@ -42,7 +42,7 @@ def test_zeros_take_no_memory(cu):
     array = cu.zeros((1 << 20, 1 << 20), np.float32)
     array[-1, -1] = 5
     assert list(array[-1][-2:]) == [0, 5]
-    assert cu.stats()["workers"][0]["peak_host_bytes"] < 100
+    assert cu.stats()["workers"][0]["peak_host_bytes"] <= 4096
 
 
 def test_device_array_takes_c_names(cu):

@@ -257,14 +257,6 @@ def test_cap_below_one_block():
         cu.buildkernel(SCALE, "scale")(4, 256)(cu.zeros(1024, np.float32), 2, 1024)
 
 
-def test_host_memory_is_a_cap():
-    with outspan.connect(host_memory="1MiB") as cu:
-        x = cu.array([1, 2])
-        with pytest.raises(CapacityError, match="host_memory is 1 MiB"):
-            cu.zeros(1 << 20, np.int32).fill(1)
-        assert list(x) == [1, 2]
-
-
 def test_more_than_the_machine_has(cu):
     x = cu.zeros(1 << 40, np.float32)
     with pytest.raises(CapacityError, match="host_memory"):

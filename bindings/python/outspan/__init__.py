@@ -1,7 +1,7 @@
 """Runs unmodified CUDA kernels on data larger than the device."""
 
 from outspan import _native
-from outspan._array import Array
+from outspan._array import Array, Request
 from outspan._context import Context, connect
 from outspan._errors import (
     ArgumentError,
@@ -28,6 +28,7 @@ __all__ = [
     "KernelError",
     "Launcher",
     "Module",
+    "Request",
     "WorkerError",
     "connect",
 ]

@@ -14,6 +14,20 @@ _READ_AHEAD = 4096
 """Elements that iteration fetches from the workers at once."""
 
 
+class Request:
+    """Work that goes on by itself, even if this is dropped. `sync` and `close` wait for it too."""
+
+    def __init__(self, handle: _native.Request) -> None:
+        self._handle = handle
+
+    def test(self) -> bool:
+        """Whether it is over. Raises if it has failed."""
+        return self._handle.test()
+
+    def wait(self) -> None:
+        self._handle.wait()
+
+
 class Array:
     """An array in a context, or a live view of one. It is indexed as in NumPy.
 
@@ -109,6 +123,10 @@ class Array:
     def save(self, path: _convert.Path) -> None:
         """Writes a .npy file at exactly `path`, syncs it, and replaces what was there atomically."""
         self._handle.save(_convert.path(path))
+
+    def save_async(self, path: _convert.Path) -> Request:
+        """Saves the array as it is now, while later launches go on."""
+        return Request(self._handle.save_async(_convert.path(path)))
 
     def free(self) -> None:
         """Frees the whole array, and so all its views, once the launches that use it have run."""

@@ -173,7 +173,7 @@ void Link::start(device::Copy copy, const std::vector<EventPtr>& after, const st
   // Short rows are gathered in a buffer, which takes one call for many of them.
   copy.segments = without_long_rows(copy.segments, buffer_bytes_ / 4);
   for (const auto& segment : copy.segments) {
-    if (segment.rows == 1)
+    if (segment.rows == 1 && copy.may_lock)
       pins_.note_transfer(copy.host, {offset_of(segment), offset_of(segment) + segment.bytes});
   }
 
@@ -184,7 +184,7 @@ void Link::start(device::Copy copy, const std::vector<EventPtr>& after, const st
       if (rest.rows > 1) staged.push_back(rest);
       while (rest.rows == 1 && rest.bytes > 0) {
         const auto offset = offset_of(rest);
-        (pins_.is_pinned(copy.host, offset) ? direct : staged)
+        (copy.may_lock && pins_.is_pinned(copy.host, offset) ? direct : staged)
             .push_back(take(rest, HostPins::kGranule - offset % HostPins::kGranule));
       }
     }

@@ -1,0 +1,78 @@
+// How a context lets its workers at the program's files, and saves arrays to them.
+#include "controller/context.hpp"
+
+namespace outspan {
+
+void Context::offer_input(ArrayId array, const StoredArray& source) {
+  std::error_code error;
+  const auto path = std::filesystem::absolute(source.file().path(), error);
+  auto lock = enter();
+  plan_queue();
+  await(lock, planner_.offer_input({array, path, source.file().stamp(), source.layout()}));
+}
+
+std::shared_ptr<Context::Save> Context::save(ArrayId array, ByteRange range, std::shared_ptr<AtomicFile> file,
+                                             std::uint64_t offset, const std::function<void()>& check) {
+  auto lock = enter();
+  const auto id = std::exchange(next_file_, successor(next_file_));
+  auto save = std::make_shared<Save>();
+  home_->storage().add_output(id, file, [file, save] {
+    if (!save->is_given_up) file->commit();
+  });
+  // Each of the two operations has the last word before it concludes.
+  const auto ends_with = [&](StepId operation, std::function<void()> work) {
+    dispatcher_.hold(operation);
+    dispatcher_.release(operation, [this, save, operation, work = std::move(work)] {
+      if (!save->trouble) save->trouble = ledger_.trouble_of(operation);
+      if (save->trouble) save->is_given_up = true;
+      if (work) work();
+    });
+  };
+  const auto close = [&](std::optional<StepId> writing) {
+    plan_queue();
+    ++unfinished_saves_;
+    dispatcher_.add(planner_.withdraw_output(id));
+    ends_with(dispatcher_.add(planner_.close_output(id, writing)), [this, save, bytes = range.size()] {
+      save->is_over = true;
+      --unfinished_saves_;
+      if (save->trouble) ledger_.list(save->trouble);
+      if (!save->is_given_up) bytes_to_files_ += bytes;
+    });
+    advance();
+  };
+  StepId writing{};
+  try {
+    if (planner_.is_worth_offering(range.size())) {
+      plan_queue();
+      await(lock, planner_.offer_output({id, file->temporary_name(), file->path()}));
+    }
+    writing = add(lock, [&](Planner& planner) { return check(), planner.save(array, range, id, offset - range.begin); });
+  } catch (...) {
+    save->is_given_up = true;
+    if (!is_closed_) close(std::nullopt);
+    throw;
+  }
+  ends_with(writing, nullptr);
+  close(writing);
+  return save;
+}
+
+bool Context::test(Save& save) {
+  if (is_inherited()) enter();
+  const Lock lock(mutex_);
+  if (!save.is_over && is_closed_)
+    throw ArgumentError("The context ended before the array was saved, and the old file stays. Wait before that.");
+  if (save.is_over && save.trouble) Ledger::show(*save.trouble);
+  return save.is_over;
+}
+
+void Context::await(Save& save) {
+  if (test(save)) return;
+  {
+    auto lock = enter();
+    wait(lock, [&] { return save.is_over; });
+  }
+  test(save);
+}
+
+}  // namespace outspan
