@@ -63,6 +63,7 @@ Array Array::load(std::shared_ptr<Context> context, const std::filesystem::path&
                   std::optional<StoredType> dtype, std::optional<Shape> shape, std::uint64_t offset) {
   if (!dtype && (shape || offset != 0))
     throw ArgumentError("A shape and an offset are for raw files. Give the dtype too, or leave them out.");
+  context->await_saves(path);
   InputFile file(path);
   auto layout = dtype ? raw_layout(file, std::move(*dtype), std::move(shape), offset) : npy_layout(file);
   auto view = View::dense(layout.type.dtype, layout.shape);

@@ -319,7 +319,7 @@ void Context::close() {
       if (left != dispatcher_.unfinished_steps()) last_progress = wire::Clock::now();
       left = dispatcher_.unfinished_steps();
       return left == 0 || was_interrupted_ ||
-             (unfinished_saves_ == 0 && wire::Clock::now() > last_progress + kStallTime);
+             (saves_.empty() && wire::Clock::now() > last_progress + kStallTime);
     });
     ledger_.raise_unseen();
   } catch (...) {
@@ -332,10 +332,10 @@ void Context::close() {
 void Context::finish_output() noexcept {
   if (is_inherited()) return;
   Lock lock(mutex_);
-  while (!is_closed_ && !was_interrupted_ && (unfinished_saves_ > 0 || !dispatcher_.transcript().is_complete())) {
+  while (!is_closed_ && !was_interrupted_ && (!saves_.empty() || !dispatcher_.transcript().is_complete())) {
     const auto left = dispatcher_.unfinished_steps();
     const auto has_moved = [&] { return is_closed_ || dispatcher_.unfinished_steps() < left; };
-    if (!changed_.wait_for(lock, kStallTime, has_moved) && unfinished_saves_ == 0) return;
+    if (!changed_.wait_for(lock, kStallTime, has_moved) && saves_.empty()) return;
   }
 }
 

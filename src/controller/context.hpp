@@ -89,6 +89,8 @@ public:
   /// Starts bringing bytes that the next visit will read, unless that needs disk space.
   void prefetch(ArrayId array, const Region& bytes);
 
+  /// Waits until no save to this path is under way.
+  void await_saves(const std::filesystem::path& path);
   /// Lets the workers that see a loaded array's file read it themselves.
   void offer_input(ArrayId array, const StoredArray& source);
   /// Writes these bytes at `offset` in the file and commits it, as they are at this point of the program.
@@ -161,7 +163,8 @@ private:
   ArrayId next_array_{};
   KernelId next_kernel_{};
   step::FileId next_file_{};
-  std::uint64_t launches_ = 0, unfinished_saves_ = 0;
+  std::uint64_t launches_ = 0;
+  std::map<std::filesystem::path, StepId> saves_;  // the latest to each path, while it is under way
   std::atomic<std::uint64_t> bytes_to_files_ = 0;
   bool is_closed_ = false, was_interrupted_ = false;
   std::thread listener_;

@@ -3,6 +3,11 @@
 
 namespace outspan {
 
+void Context::await_saves(const std::filesystem::path& path) {
+  auto lock = enter();
+  if (!saves_.empty()) wait(lock, [this, target = AtomicFile::target_of(path)] { return !saves_.contains(target); });
+}
+
 void Context::offer_input(ArrayId array, const StoredArray& source) {
   std::error_code error;
   const auto path = std::filesystem::absolute(source.file().path(), error);
@@ -28,13 +33,14 @@ std::shared_ptr<Context::Save> Context::save(ArrayId array, ByteRange range, std
       if (work) work();
     });
   };
-  const auto close = [&](std::optional<StepId> writing) {
+  const auto close = [&](std::vector<StepId> after) {
     plan_queue();
-    ++unfinished_saves_;
     dispatcher_.add(planner_.withdraw_output(id));
-    ends_with(dispatcher_.add(planner_.close_output(id, writing)), [this, save, bytes = range.size()] {
+    if (const auto earlier = saves_.find(file->path()); earlier != saves_.end()) after.push_back(earlier->second);
+    const auto closing = saves_[file->path()] = dispatcher_.add(planner_.close_output(id, std::move(after)));
+    ends_with(closing, [this, save, closing, path = file->path(), bytes = range.size()] {
       save->is_over = true;
-      --unfinished_saves_;
+      if (saves_.at(path) == closing) saves_.erase(path);
       if (save->trouble) ledger_.list(save->trouble);
       if (!save->is_given_up) bytes_to_files_ += bytes;
     });
@@ -49,11 +55,11 @@ std::shared_ptr<Context::Save> Context::save(ArrayId array, ByteRange range, std
     writing = add(lock, [&](Planner& planner) { return check(), planner.save(array, range, id, offset - range.begin); });
   } catch (...) {
     save->is_given_up = true;
-    if (!is_closed_) close(std::nullopt);
+    if (!is_closed_) close({});
     throw;
   }
   ends_with(writing, nullptr);
-  close(writing);
+  close({writing});
   return save;
 }
 

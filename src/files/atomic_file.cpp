@@ -11,10 +11,14 @@
 
 namespace outspan {
 
-AtomicFile::AtomicFile(const std::filesystem::path& path, mode_t mode) {
+std::filesystem::path AtomicFile::target_of(const std::filesystem::path& path) {
   std::error_code error;
-  path_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-  if (error) path_ = path;
+  auto target = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  return error ? path : target;
+}
+
+AtomicFile::AtomicFile(const std::filesystem::path& path, mode_t mode) {
+  path_ = target_of(path);
   struct stat old{};
   const bool replaces = stat(path_.c_str(), &old) == 0;
   if (!path_.has_filename() || (replaces && !S_ISREG(old.st_mode))) {

@@ -15,6 +15,9 @@ public:
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
+  /// The `path()` that one would have: links are followed.
+  static std::filesystem::path target_of(const std::filesystem::path& path);
+
   /// After what the last call wrote.
   void write(std::span<const std::byte> bytes);
   /// Gives it a random name beside the path, if it has none, by which other processes can open it.

@@ -55,8 +55,8 @@ Operation Planner::save(ArrayId array, ByteRange range, step::FileId file, std::
   return conclude({{array, {.reads = range}}}, {}, std::move(steps));
 }
 
-Operation Planner::close_output(step::FileId file, std::optional<StepId> saved) {
-  steps_.add(kController, step::CloseOutput{file}, {}, saved ? std::vector{*saved} : std::vector<StepId>());
+Operation Planner::close_output(step::FileId file, std::vector<StepId> after) {
+  steps_.add(kController, step::CloseOutput{file}, {}, std::move(after));
   return conclude({});
 }
 

@@ -85,8 +85,8 @@ public:
   /// Each byte goes to its offset plus `shift` in the file. The workers that have opened that write what they
   /// have, and the controller the rest.
   [[nodiscard]] Operation save(ArrayId array, ByteRange range, step::FileId file, std::uint64_t shift);
-  /// Has the controller close the file, after the operation that `save` returned, if there was one.
-  [[nodiscard]] Operation close_output(step::FileId file, std::optional<StepId> saved);
+  /// Has the controller close the file, after these operations.
+  [[nodiscard]] Operation close_output(step::FileId file, std::vector<StepId> after);
   /// For the workers that have opened it and had nothing to write.
   [[nodiscard]] Operation withdraw_output(step::FileId file);
 

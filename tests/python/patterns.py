@@ -1,4 +1,4 @@
-"""Checks a pattern against NumPy: whole, under a cap of an eighth of its data, and on three workers."""
+"""Checks a pattern against NumPy: whole, with an eighth of its data on the device, on three workers, and on disk."""
 
 from dataclasses import dataclass
 
@@ -34,7 +34,7 @@ class Patterns(dict):
         return make
 
     def as_test(self):
-        @pytest.mark.parametrize("setting", ["whole", "capped", "three-workers"])
+        @pytest.mark.parametrize("setting", ["whole", "capped", "three-workers", "on-disk"])
         @pytest.mark.parametrize("name", self)
         def test(name, setting):
             check(self[name](), setting)
@@ -56,7 +56,10 @@ def check(case, setting):
     data = sum(value.nbytes for value in inputs.values())
     cap = None if setting == "whole" else data // 8
     workers = 3 if setting == "three-workers" else 1
-    with outspan.connect(device_memory=cap, workers=workers) as cu:
+    options = {"device_memory": cap, "workers": workers}
+    if setting == "on-disk":
+        options = {"device_memory": cap if ON_GPU else None, "host_memory": data // 2}
+    with outspan.connect(**options) as cu:
         arrays = {key: cu.array(value) for key, value in inputs.items()}
         arguments = [arrays.get(id(value), value) for value in case.arguments]
         launcher = cu.buildkernel(case.source, "k")(case.grid, case.block, case.shared)
@@ -67,6 +70,10 @@ def check(case, setting):
 
     assert plan.reason == ""
     assert stats["pieces"] == plan.pieces
+    if setting == "on-disk":
+        assert stats["bytes_from_disk"] > 0
+        assert stats["workers"][0]["peak_host_bytes"] <= data // 2
+        return
     if cap is None:
         assert plan.pieces == 1
         assert stats["bytes_to_device"] <= (data if ON_GPU else 0)

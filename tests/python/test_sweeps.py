@@ -194,11 +194,15 @@ BETWEEN_ARRAYS = {
 }
 
 
+@pytest.mark.parametrize("spills", [False, True], ids=["in-memory", "on-disk"])
 @pytest.mark.parametrize("seed", range(int(os.environ.get("OUTSPAN_TEST_SEEDS", "30"))))
-def test_random_queues_give_what_their_launches_would_one_by_one(seed):
+def test_random_queues_give_what_their_launches_would_one_by_one(seed, spills):
     rng, n = random.Random(seed), 1 << 16
     steps = IN_PLACE | BETWEEN_ARRAYS
     options = {"workers": rng.choice([1, 1, 2, 3]), "device_memory": rng.randrange(72 << 10, 300 << 10)}
+    if spills:
+        options["host_memory"] = rng.randrange(300 << 10, 500 << 10)
+        options["device_memory"] = rng.choice([None, options["device_memory"]])
     with outspan.connect(**options, linger_ms=rng.choice([1, FOREVER, FOREVER])) as cu:
         kernels = {body: build(cu, body, n) for body in rng.sample(list(steps), 3)}
         models = [noise(n + 2048, seed + k) for k in range(rng.randint(2, 4))]
