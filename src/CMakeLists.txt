@@ -10,6 +10,9 @@ outspan_layer(base fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(outspan_base PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(outspan_base PUBLIC OUTSPAN_VERSION="${PROJECT_VERSION}")
 
+outspan_layer(trace outspan_base)
+target_include_directories(outspan_trace SYSTEM PRIVATE "${CEREAL_INCLUDE}")
+
 outspan_layer(files outspan_base "${SODIUM_LIBRARY}")
 target_include_directories(outspan_files SYSTEM PRIVATE "${SODIUM_INCLUDE}")
 outspan_layer(ptx outspan_base)
@@ -43,7 +46,7 @@ target_include_directories(outspan_cuda SYSTEM PRIVATE "${NVRTC_INCLUDE}")
 
 outspan_layer(worker outspan_cuda outspan_wire outspan_window)
 outspan_layer(cluster outspan_wire outspan_window)
-outspan_layer(controller outspan_cluster outspan_compile)
+outspan_layer(controller outspan_cluster outspan_compile outspan_trace)
 
 outspan_layer(compat outspan_controller "${FFI_LIBRARY}")
 target_include_directories(outspan_compat SYSTEM PRIVATE "${FFI_INCLUDE}")
