@@ -27,9 +27,15 @@ struct DemoRequest {
   std::string picture = "outspan-demo.png";
 };
 
+struct ReportRequest {
+  std::string trace;
+  std::string output;  ///< If empty, the trace's path with the extension .html.
+};
+
 int demo(const DemoRequest& request);
 int doctor();
 int explain(const ExplainRequest& request, const Settings& settings);
+int report(const ReportRequest& request);
 /// `arguments` are those of the program.
 int serve(const std::string& address, const Settings& settings, char* const* arguments);
 int serve_parent();

@@ -66,6 +66,12 @@ int run(int count, char** arguments) {
   tell.add_option("--shared", launch.shared_bytes, "Bytes of dynamic shared memory");
   add_settings(tell, settings, {"workers", "device", "device_memory", "token_file"});
 
+  ReportRequest page;
+  auto& review =
+      *program.add_subcommand("report", "Write one HTML page on a traced run, and what limited it");
+  review.add_option("TRACE", page.trace, "The file that the option trace named")->required();
+  review.add_option("--output", page.output, "The page to write (default: TRACE with the extension .html)");
+
   std::string address;
   auto& work = *program.add_subcommand("worker",
                                        "Serve contexts over TCP, one after another, to holders of the token");
@@ -92,6 +98,7 @@ int run(int count, char** arguments) {
   }
   if (show.parsed()) return demo(plate);
   if (examine.parsed()) return doctor();
+  if (review.parsed()) return report(page);
   return tell.parsed() ? explain(launch, settings) : serve(address, settings, arguments);
 }
 
