@@ -15,3 +15,14 @@ target_link_libraries(bench_gpu PRIVATE outspan outspan_cuda outspan_compile)
 
 add_executable(bench_split EXCLUDE_FROM_ALL split/main.cpp split/patterns.cpp)
 target_link_libraries(bench_split PRIVATE outspan_controller)
+
+add_executable(bench_mapped EXCLUDE_FROM_ALL disk/mapped_side.cpp)
+target_compile_options(bench_mapped PRIVATE -O3 -march=native)
+target_link_libraries(bench_mapped PRIVATE OpenMP::OpenMP_CXX)
+
+add_executable(bench_chain EXCLUDE_FROM_ALL launches/outspan_chain.c)
+target_link_libraries(bench_chain PRIVATE outspan)
+
+add_executable(bench_planning EXCLUDE_FROM_ALL launches/planning.cpp "${PROJECT_SOURCE_DIR}/tests/support/launches.cpp")
+target_include_directories(bench_planning PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+target_link_libraries(bench_planning PRIVATE outspan_controller outspan_device)
