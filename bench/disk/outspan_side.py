@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,19 @@ BODIES = {
 }
 
 
-def launcher(cu: outspan.Context, job: Job) -> outspan.Launcher:
+def launcher(kernel: outspan.Kernel, job: Job) -> outspan.Launcher:
     name = job.case.kernel
-    kernel = cu.buildkernel(HEAD + BODIES[name] + "}", "k")
     if name == "transpose":
         return kernel((job.width // 16, (job.rows + 15) // 16), (16, 16))
     return kernel({"sum": 64, "columns": job.width // 256}.get(name, job.count // 256), 256)
+
+
+def build(cu: outspan.Context, job: Job) -> outspan.Launcher:
+    """Runs it once on one row, as the fixed cost of a worker's first launch would flatter large data."""
+    kernel = cu.buildkernel(HEAD + BODIES[job.case.kernel] + "}", "k")
+    launcher(kernel, replace(job, rows=1))(*(cu.zeros(job.width, np.uint32) for _ in range(2)), 1, job.width)
+    cu.sync()
+    return launcher(kernel, job)
 
 
 @contextmanager
@@ -61,7 +68,7 @@ def run(job: Job) -> Outcome:
     options: dict[str, Any] = dict(job.options)
     preloads, watches = options.pop("preloads", False), options.pop("watches", False)
     with outspan.connect(**options) as cu:
-        launch = launcher(cu, job)
+        launch = build(cu, job)
         pids = [os.getpid(), *(worker["pid"] for worker in cu.stats()["workers"])]
         in_memory = cu.array(np.memmap(job.source, np.uint32, "r")) if preloads else None
         with peaks_of(pids if watches else []) as peaks:
