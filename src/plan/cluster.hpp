@@ -12,6 +12,9 @@ inline constexpr auto kController = static_cast<WorkerId>(std::numeric_limits<st
 /// A slice of an array keeps its offset modulo this in a device's pool, so it is aligned as cudaMalloc would
 /// have it.
 inline constexpr std::uint64_t kSliceAlignment = 256;
+/// A device that works on host memory still has a pool of at most this size, for packing strips whose pages
+/// would not fit there.
+inline constexpr std::uint64_t kSparePoolBytes = 128 << 20;
 
 struct WorkerInfo {
   std::string address;

@@ -278,6 +278,13 @@ Cut cut_launch(const Footprints& footprints, const CutLimits& limits, const std:
   auto cut = Cutter(footprints, reductions, limits, check_in).run();
   if (needs_cut_for_disk(cut, limits)) {
     auto other = Cutter(footprints, reductions, for_disk(limits), check_in).run();
+    if (other.shortfall && limits.works_on_host) {
+      auto packed = for_disk(limits);
+      packed.works_on_host = false;
+      packed.device_bytes = std::min({limits.device_bytes, limits.host_bytes, kSparePoolBytes});
+      if (auto third = Cutter(footprints, reductions, packed, check_in).run(); !third.shortfall)
+        other = std::move(third), other.needs_pool = true;
+    }
     other.is_for_disk = true;
     // What cannot be split may still fit, as the planner will find.
     if (!other.shortfall) {

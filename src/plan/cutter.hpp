@@ -36,6 +36,7 @@ struct Cut {
   /// If the pieces cannot be made to fit: the bytes that one of them needs. The launch is then left whole.
   std::optional<std::uint64_t> shortfall;
   bool is_for_disk = false;  ///< See CutLimits.
+  bool needs_pool = false;   ///< Even a device that works on host memory must use its pool.
   ptx::Variant variant;  ///< For all pieces together.
   Footprints::Carried carried;
   std::vector<Reduction> reductions;

@@ -13,7 +13,7 @@ bool can_replace(const Cut& thin, const Cut& granted) {
       return found != other.total.end() && (entry.second.touched() - found->second.touched()).empty();
     });
   };
-  return !thin.shortfall && thin.scratch == granted.scratch &&
+  return !thin.shortfall && thin.needs_pool == granted.needs_pool && thin.scratch == granted.scratch &&
          std::ranges::equal(thin.shares, granted.shares, is_within);
 }
 

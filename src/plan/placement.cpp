@@ -40,18 +40,22 @@ const std::vector<WorkerId>& Placement::workers() const {
       "Every worker is lost ({}). Read the arrays that you need, and connect again.", joined(names)));
 }
 
+std::uint64_t Placement::room_of(DeviceId device) const {
+  return cluster_.devices[device].info.capacity == kUnlimited ? kUnlimited : residency_.pool(device).capacity();
+}
+
 void Placement::choose_devices() {
   std::map<WorkerId, std::uint64_t> largest;
   const auto usable = id_range(DeviceId{}, static_cast<DeviceId>(cluster_.usable_devices()));
   for (const auto id : usable) {
     auto& most = largest[cluster_.devices[id].worker];
-    most = std::max(most, residency_.pool(id).capacity());
+    most = std::max(most, room_of(id));
   }
   devices_.clear();
   for (const auto id : usable) {
     const auto worker = cluster_.devices[id].worker;
     if (std::ranges::count(living_, worker) > 0 &&
-        residency_.pool(id).capacity() >= largest[worker] / kLeastUsefulPart)
+        room_of(id) >= largest[worker] / kLeastUsefulPart)
       devices_.push_back(id);
   }
 }
@@ -62,7 +66,7 @@ CutLimits Placement::limits() const {
   if (policy_.settings().rule == PolicySettings::Rule::Current) limits.devices = 1;
   for (const auto id : devices_) {
     const auto& info = cluster_.devices[id].info;
-    limits.device_bytes = std::min(limits.device_bytes, residency_.pool(id).capacity());
+    limits.device_bytes = std::min(limits.device_bytes, room_of(id));
     limits.resident_threads = std::max(limits.resident_threads, info.resident_threads);
     limits.processors = std::max(limits.processors, info.processors);
     limits.most_shared_bytes = std::min(limits.most_shared_bytes, info.most_shared_bytes);

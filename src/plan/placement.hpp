@@ -44,6 +44,7 @@ public:
 private:
   using ArrayFootprints = std::map<ArrayId, ArrayFootprint>;
 
+  std::uint64_t room_of(DeviceId device) const;
   Place place_of(DeviceId device) const;
   Seating among(std::vector<DeviceId> candidates, const Launch& launch, const Cut& cut) const;
   DeviceId best_device(const std::vector<DeviceId>& candidates, const ArrayFootprints& footprints) const;

@@ -68,7 +68,7 @@ Operation Planner::drop_kernel(KernelId kernel) {
 }
 
 bool Planner::uses_pool(DeviceId device, const Cut& cut) const {
-  return cluster_.devices[device].info.capacity != kUnlimited && !cut.shortfall;
+  return (cluster_.devices[device].info.capacity != kUnlimited || cut.needs_pool) && !cut.shortfall;
 }
 
 /// Memory is had before any step counts on it, so a GPU that has run out never makes a step fail.
@@ -100,6 +100,7 @@ void Planner::grown(StepId step, std::uint64_t bytes) {
 bool Planner::restore_capacities() {
   bool had_shrunk = false;
   for (const auto id : cluster_.devices.ids()) {
+    if (!cluster_.devices[id].info.is_gpu()) continue;
     auto& pool = residency_.pool(id);
     had_shrunk |= pool.capacity() < cluster_.devices[id].info.capacity;
     pool.set_capacity(cluster_.devices[id].info.capacity);

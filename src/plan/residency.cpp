@@ -21,8 +21,10 @@ Residency::Residency(const Cluster& cluster, const HostBudget& budget, StepList&
     : cluster_(cluster), budget_(budget), steps_(steps), statistics_(statistics), is_lost_(cluster.workers.size()) {
   caches_.try_emplace(kController, cluster.controller_bytes);
   for (const auto worker : cluster.workers.ids()) caches_.try_emplace(worker, cluster.host_bytes(worker));
-  for (const auto& seat : cluster.devices)
-    pools_.emplace_back(seat.info.pool_bytes, seat.info.capacity, seat.info.is_gpu() ? kGpuDepth : kCpuDepth);
+  for (const auto& [worker, index, info] : cluster.devices) {
+    const auto most = info.capacity == kUnlimited ? std::min(kSparePoolBytes, cluster.host_bytes(worker)) : kUnlimited;
+    pools_.emplace_back(std::min(info.pool_bytes, most), std::min(info.capacity, most), info.is_gpu() ? kGpuDepth : kCpuDepth);
+  }
 }
 
 void Residency::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file) {

@@ -25,7 +25,10 @@ double real(std::uint64_t value) { return static_cast<double>(value); }
 
 std::uint64_t space_of(const Footprint::Slice& slice, const CutLimits& limits) {
   if (!limits.counts_pages()) return slice_bytes(slice.shape);
-  return slice.shape.rows == 1 ? slice.shape.width + 2 * kPageBytes : slice.shape.rows * paged_width(slice.shape);
+  std::uint64_t bytes = 0;
+  for (const auto& strip : slice.bytes.touched().strips())
+    bytes += (strip.rows - 1) * paged_width(strip) + strip.width + 2 * kPageBytes;
+  return std::min(bytes, slice.shape.hull().size() + 2 * kPageBytes);
 }
 
 double traffic_of(const Footprint::Slice& slice, const CutLimits& limits) {

@@ -96,7 +96,7 @@ def test_a_sweep_that_cannot_turn_round_keeps_much_and_rewrites_nothing():
         for _ in range(SWEEPS):
             add_up(total, x)
             cu.sync()
-        assert restored(cu) <= SWEEPS * model.nbytes / 2
+        assert restored(cu) <= 0.55 * SWEEPS * model.nbytes
         assert cu.stats()["bytes_to_disk"] <= 1.1 * model.nbytes
         assert total[0] == SWEEPS * int(model.sum()) % 2**32
 

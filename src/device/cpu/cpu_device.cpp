@@ -5,6 +5,7 @@
 #include "base/pages.hpp"
 #include "base/thread_pool.hpp"
 #include "device/cpu/piece_run.hpp"
+#include "plan/cluster.hpp"
 
 namespace outspan::cpu {
 namespace {
@@ -19,7 +20,7 @@ public:
   CpuDevice(unsigned threads, std::uint64_t pool_bytes)
       : info_{fmt::format("CPU ({}, {} thread{})", processor().name, threads, threads == 1 ? "" : "s"),
               pool_bytes, pool_bytes, pool_bytes != kUnlimited},
-        pool_(info_.is_capped ? Pages::anonymous(pool_bytes) : Pages()),
+        pool_(Pages::anonymous(info_.is_capped ? pool_bytes : kSparePoolBytes)),
         threads_(threads) {
     info_.processors = threads;
   }
