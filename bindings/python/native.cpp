@@ -213,7 +213,8 @@ void bind_array(nb::module_& module) {
                       const nb::bytes& path) { call(outspan_array_save, self.get(), c_text(text_of(path))); })
       .def("save_async",
            [](const Array& self, const nb::bytes& path) {
-             return Request(result_of<outspan_request>(outspan_array_save_async, self.get(), c_text(text_of(path))));
+             return Request(
+                 result_of<outspan_request>(outspan_array_save_async, self.get(), c_text(text_of(path))));
            })
       .def("free", [](const Array& self) { outspan_array_free(self.get()); });
 }

@@ -108,7 +108,8 @@ outspan_status outspan_array_save(const outspan_array* array, const char* path) 
   return guarded([&] { array_of(array).save(text(path, "path")); });
 }
 
-outspan_status outspan_array_save_async(const outspan_array* array, const char* path, outspan_request** request) {
+outspan_status outspan_array_save_async(const outspan_array* array, const char* path,
+                                        outspan_request** request) {
   return guarded([&] {
     auto& result = required(request, "the result");
     result = new outspan_request{array_of(array).save_async(text(path, "path"))};

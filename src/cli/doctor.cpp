@@ -9,6 +9,7 @@
 #include "compile/nvrtc.hpp"
 #include "device/cuda/gpus.hpp"
 #include "files/disk_cache.hpp"
+#include "files/spill_file.hpp"
 #include "window/transport.hpp"
 #include "wire/token.hpp"
 
@@ -62,6 +63,7 @@ int doctor() {
       {"NVRTC", describe_nvrtc},
       {"CPU device", describe_cpu_device},
       {"Disk cache", [] { return DiskCache::of_user().describe(); }},
+      {"Spill folder", [] { return SpillFile(environment_variable("OUTSPAN_SPILL_DIR").value_or("")).describe(); }},
       {"CUDA driver", describe_driver},
       {"UCX", window::describe_ucx},
       {"Slurm", describe_slurm},

@@ -19,14 +19,16 @@ constexpr std::uint64_t kSmallWrite = 64 << 10;
 Region bytes_to_move(const View& view, std::uint64_t window) {
   constexpr std::uint64_t kFewRuns = 4096;
   const auto runs = view.run_count();
-  if (runs > kFewRuns && view.hull().size() / runs < kPageBytes && view.hull().size() <= 2 * window) return view.hull();
+  if (runs > kFewRuns && view.hull().size() / runs < kPageBytes && view.hull().size() <= 2 * window)
+    return view.hull();
   Region bytes;
   view.for_each_run([&](ByteRange run) { bytes.add(run); });
   return bytes;
 }
 
 /// `source` is repeated as often as it takes, starting `phase` bytes into it.
-void scatter_into(const Pages& pages, const View& view, std::span<const std::byte> source, std::uint64_t phase) {
+void scatter_into(const Pages& pages, const View& view, std::span<const std::byte> source,
+                  std::uint64_t phase) {
   view.for_each_run([&](ByteRange run) {
     if (phase + run.size() <= source.size()) {
       std::memcpy(pages.data() + run.begin, source.data() + phase, run.size());
@@ -239,8 +241,8 @@ Request Array::save_async(const std::filesystem::path& path) const {
   finish_output_at_exit(context());
   const bool has_gaps = view_.run_count() > 1;
   if (has_gaps) write_to(*file);
-  return {context(), context()->save(id(), has_gaps ? ByteRange{} : view_.hull(), std::move(file), header.size(),
-                                     [this] { require_alive(); })};
+  return {context(), context()->save(id(), has_gaps ? ByteRange{} : view_.hull(), std::move(file),
+                                     header.size(), [this] { require_alive(); })};
 }
 
 void Array::write_to(AtomicFile& file) const {

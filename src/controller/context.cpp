@@ -3,17 +3,23 @@
 #include <unistd.h>
 
 #include "base/interrupt.hpp"
+#include "controller/exit.hpp"
+#include "trace/progress.hpp"
 
 namespace outspan {
 namespace {
 
 /// Beyond this the program waits, so that any number of launches run in constant memory.
-constexpr std::size_t kMostUnfinishedSteps = 1 << 13;
+constexpr double kMostUnfinishedSteps = 1 << 13;
+/// And beyond this, so that later launches can be shared by what these have shown.
+constexpr double kMostTimedLaunches = 64;
 /// How long `close` waits without any step finishing.
 constexpr std::chrono::seconds kStallTime{3};
 
 cluster::Crew gather_crew(const Options& options, const HomeMemory& home) {
-  wire::Hello hello{.limits = options.limits, .times_pieces = options.keeps_journal};
+  wire::Hello hello{.limits = options.limits,
+                    .times_pieces = options.keeps_journal,
+                    .times_steps = options.trace.has_value()};
   if (!options.remote_workers.empty())
     return cluster::Crew::call(options.remote_workers, hello, options.token_file);
   auto& limits = hello.limits;
@@ -25,18 +31,23 @@ Cluster describe_cluster(const Options& options, const cluster::Crew& crew) {
   Cluster cluster{.controller_bytes = options.limits.host_bytes,
                   .poisons_pools = options.poisons_pools,
                   .policy = options.policy,
-                  .is_serial = options.is_serial};
+                  .is_serial = options.is_serial,
+                  .chains_launches = !options.is_serial && !options.keeps_journal && !options.trace,
+                  .is_traced = options.trace.has_value()};
   // Unless the user has set a cap, the processes on this machine divide its memory evenly.
   std::uint64_t local = 0, pool_bytes = 0;
   for (const auto& member : crew.members) {
-    if (member.process) ++local, pool_bytes += std::min(bytes_in_host_pools(member.welcome.devices), usable_memory());
+    if (member.process)
+      ++local, pool_bytes += std::min(bytes_in_host_pools(member.welcome.devices), usable_memory());
   }
   if (options.limits.host_bytes == kUnlimited)
     cluster.controller_bytes = default_host_bytes(local + 1, pool_bytes) / (local == 1 ? 1 : local + 1);
   for (const auto& member : crew.members) {
     const auto& welcome = member.welcome;
     const bool is_local = member.process != nullptr;
-    cluster.add_worker({member.name, is_local ? cluster.controller_bytes : welcome.limits.host_bytes, is_local}, welcome.devices);
+    cluster.add_worker(
+        {member.name, is_local ? cluster.controller_bytes : welcome.limits.host_bytes, is_local},
+        welcome.devices);
     if (!welcome.notice.empty())
       warn_once((is_local ? "" : "on worker " + member.name + ", ") + welcome.notice);
   }
@@ -49,17 +60,20 @@ Cluster describe_cluster(const Options& options, const cluster::Crew& crew) {
 
 std::shared_ptr<Context> Context::connect(const Options& options) {
   // In a forked process the threads are missing, and the workers are not its own to end.
-  return {new Context(options), [](Context* context) {
-            if (!context->is_inherited()) delete context;
-          }};
+  std::shared_ptr<Context> context(new Context(options), [](Context* own) {
+    if (!own->is_inherited()) delete own;
+  });
+  if (options.trace) finish_output_at_exit(context);
+  return context;
 }
 
 Context::Context(const Options& options)
     : process_(getpid()),
+      tracer_(options.trace ? std::make_unique<Tracer>(*options.trace) : nullptr),
       home_(std::make_unique<HomeMemory>(options.limits.spill_dir)),
       crew_(gather_crew(options, *home_)),
       planner_(describe_cluster(options, crew_)),
-      dispatcher_(planner_, ledger_, *home_, crew_,
+      dispatcher_(planner_, ledger_, *home_, crew_, tracer_.get(),
                   {.report_later =
                        [this](const wire::Report& report) {
                          const Lock lock(mutex_);
@@ -68,10 +82,14 @@ Context::Context(const Options& options)
                          advance();
                        },
                    .flush_later = [this] { doorbell_.ring(); },
-                   .before_eviction = [this](ArrayId array) {
-                     if (const auto lease = leases_.find(array); lease != leases_.end()) lease->second->revoke(true, false);
-                   }}),
-      linger_(options.linger) {
+                   .before_eviction =
+                       [this](ArrayId array) {
+                         if (const auto lease = leases_.find(array); lease != leases_.end())
+                           lease->second->revoke(true, false);
+                       }}),
+      linger_(options.linger),
+      shows_progress_(options.shows_progress.value_or(isatty(STDERR_FILENO) != 0)) {
+  if (tracer_) tracer_->describe(planner_.cluster());
   if (options.keeps_journal) journal_.emplace();
   if (crew_.interface) home_->open_to(crew_.interface);
   listener_ = std::thread([this] { listen(); });
@@ -87,9 +105,18 @@ Context::Lock Context::enter() {
 }
 
 void Context::wait(Lock& lock, const std::function<bool()>& is_over) {
+  const auto start = wire::Clock::now();
+  const auto finished_before = dispatcher_.finished_steps();
+  // Of several threads that wait, one draws.
+  std::unique_lock drawing(drawing_, std::defer_lock);
+  std::optional<trace::ProgressBar> bar;
   while (!changed_.wait_for(lock, kInterruptPeriod, [&] { return is_closed_ || is_over(); })) {
+    const auto done = dispatcher_.finished_steps() - finished_before,
+               all = done + dispatcher_.unfinished_steps();
     lock.unlock();
     try {
+      if (shows_progress_ && !bar && drawing.try_lock()) bar.emplace();
+      if (bar) bar->show(wire::Clock::now() - start, done, all);
       check_interrupt();
     } catch (const Interrupted&) {
       lock.lock();
@@ -103,6 +130,7 @@ void Context::wait(Lock& lock, const std::function<bool()>& is_over) {
 
 void Context::advance() {
   dispatcher_.advance();
+  if (planner_.chain().has_calls() && !is_chain_busy()) plan_chain();
   if (dispatcher_.unfinished_steps() == 0) was_interrupted_ = false;
   changed_.notify_all();
 }
@@ -121,6 +149,7 @@ KernelId Context::add_kernel(const ptx::Image& image) {
   const auto lock = enter();
   planner_.add_kernel(next_kernel_, std::make_shared<ptx::Image>(image));
   if (journal_) journal_->name(next_kernel_, image.name);
+  if (tracer_) tracer_->name(next_kernel_, image.name);
   return std::exchange(next_kernel_, successor(next_kernel_));
 }
 
@@ -144,7 +173,12 @@ void Context::free_array(ArrayId array) noexcept {
 }
 
 void Context::drop_kernel(KernelId kernel) noexcept {
-  discard([&](Planner& planner) { return planner.drop_kernel(kernel); }, std::nullopt);
+  discard(
+      [&](Planner& planner) {
+        if (tracer_) tracer_->forget(kernel);
+        return planner.drop_kernel(kernel);
+      },
+      std::nullopt);
 }
 
 unsigned Context::architecture() const {
@@ -190,10 +224,12 @@ void Context::reserve(Lock& lock, const NeedsDisk& need) {
   if (!failure || dispatcher_.is_lost(need.process)) return;
   if (was_freeing) return wait(lock, [this] { return !planner_.is_freeing(); });
   const bool is_here = need.process == kController || planner_.cluster().workers[need.process].is_local;
-  throw Error({failure->kind, (is_here ? "" : "On worker " + crew_.members[need.process].name + ": ") + failure->message});
+  throw Error({failure->kind,
+               (is_here ? "" : "On worker " + crew_.members[need.process].name + ": ") + failure->message});
 }
 
-void Context::prepare_visits(ArrayId array, const ArrayFootprint& footprint, const std::function<void()>& check) {
+void Context::prepare_visits(ArrayId array, const ArrayFootprint& footprint,
+                             const std::function<void()>& check) {
   auto lock = enter();
   with_room(lock, [&] { check(), planner_.check_access(array, footprint); });
 }
@@ -210,9 +246,14 @@ void Context::prefetch(ArrayId array, const Region& bytes) {
   advance();
 }
 
+double Context::backlog() const {
+  return std::max(
+      static_cast<double>(dispatcher_.unfinished_steps() + ledger_.open_calls()) / kMostUnfinishedSteps,
+      static_cast<double>(planner_.timed_launches()) / kMostTimedLaunches);
+}
+
 void Context::with_room(Lock& lock, const std::function<void()>& attempt) {
-  if (dispatcher_.unfinished_steps() > kMostUnfinishedSteps)
-    wait(lock, [this] { return dispatcher_.unfinished_steps() <= kMostUnfinishedSteps / 2; });
+  if (backlog() > 1) wait(lock, [this] { return backlog() <= 0.5; });
   while (true) {
     try {
       return attempt();
@@ -332,6 +373,7 @@ void Context::close() {
 void Context::finish_output() noexcept {
   if (is_inherited()) return;
   Lock lock(mutex_);
+  if (tracer_) tracer_->flush();
   while (!is_closed_ && !was_interrupted_ && (!saves_.empty() || !dispatcher_.transcript().is_complete())) {
     const auto left = dispatcher_.unfinished_steps();
     const auto has_moved = [&] { return is_closed_ || dispatcher_.unfinished_steps() < left; };
@@ -348,6 +390,7 @@ void Context::stop() noexcept {
   doorbell_.ring();
   listener_.join();
   if (const Lock lock(mutex_); !dispatcher_.transcript().is_complete()) dispatcher_.transcript().give_up();
+  if (const Lock lock(mutex_); tracer_) tracer_->flush();
   crew_.dismiss();
   home_.reset();
 }
@@ -386,7 +429,7 @@ void Context::hear(WorkerId worker) {
       if (is_closed_) return;
       dispatcher_.report(worker, report);
       if (journal_) journal_->time(report.step, std::chrono::nanoseconds(report.nanoseconds));
-      advance();
+      if (!member.channel->has_message()) advance();
     }
   } catch (const std::exception& error) {
     member.channel->hang_up();

@@ -2,11 +2,11 @@
 #include <condition_variable>
 #include <thread>
 
-#include "files/atomic_file.hpp"
 #include "controller/dispatcher.hpp"
 #include "controller/journal.hpp"
 #include "controller/lease.hpp"
 #include "controller/options.hpp"
+#include "files/atomic_file.hpp"
 
 namespace outspan {
 
@@ -95,8 +95,8 @@ public:
   void offer_input(ArrayId array, const StoredArray& source);
   /// Writes these bytes at `offset` in the file and commits it, as they are at this point of the program.
   /// `check` may throw to refuse.
-  std::shared_ptr<Save> save(ArrayId array, ByteRange range, std::shared_ptr<AtomicFile> file, std::uint64_t offset,
-                             const std::function<void()>& check);
+  std::shared_ptr<Save> save(ArrayId array, ByteRange range, std::shared_ptr<AtomicFile> file,
+                             std::uint64_t offset, const std::function<void()>& check);
   /// Returns whether it is over, and throws if it has failed.
   bool test(Save& save);
   void await(Save& save);
@@ -113,8 +113,8 @@ public:
   History history();
   /// Whether this process is a fork of the one that connected.
   bool is_inherited() const;
-  /// Like `sync`, but gives up on work that has stalled and that no save waits for, or that the program was interrupted waiting for.
-  /// Then it stops.
+  /// Like `sync`, but gives up on work that has stalled and that no save waits for, or that the program was
+  /// interrupted waiting for. Then it stops.
   void close();
   /// Waits for saves and for the launches that print, and gives up as `close` does. It cannot be interrupted.
   void finish_output() noexcept;
@@ -135,6 +135,13 @@ private:
   StepId add(Lock& lock, const Plan& plan);
   /// Must come before any other operation is planned.
   void plan_queue();
+  /// The same for the next launch, which may continue the chain.
+  void plan_launches();
+  void plan_chain();
+  /// Whether the workers have enough of the chain to do that its next launches may as well wait for more.
+  bool is_chain_busy() const;
+  /// How far the workers are behind, where 1 is as far as they may be.
+  double backlog() const;
   /// Plans the queue if the program has stopped adding to it. Returns the milliseconds until the next call
   /// is due, or -1.
   int tend_queue();
@@ -146,9 +153,10 @@ private:
   void hear(WorkerId worker);
 
   pid_t process_;
-  std::mutex mutex_, stopping_;
+  std::mutex mutex_, stopping_, drawing_;
   std::condition_variable changed_;
   Doorbell doorbell_;
+  std::unique_ptr<Tracer> tracer_;
   std::unique_ptr<HomeMemory> home_;
   cluster::Crew crew_;
   Planner planner_;
@@ -158,6 +166,7 @@ private:
   std::optional<Journal> journal_;
   std::vector<QueuedLaunch> queue_;
   std::size_t queued_pieces_ = 0;
+  std::array<StepId, 2> latest_launches_{};
   wire::Clock::duration linger_;
   wire::Clock::time_point last_queued_;
   ArrayId next_array_{};
@@ -166,7 +175,7 @@ private:
   std::uint64_t launches_ = 0;
   std::map<std::filesystem::path, StepId> saves_;  // the latest to each path, while it is under way
   std::atomic<std::uint64_t> bytes_to_files_ = 0;
-  bool is_closed_ = false, was_interrupted_ = false;
+  bool is_closed_ = false, was_interrupted_ = false, shows_progress_;
   std::thread listener_;
 };
 

@@ -24,7 +24,8 @@ std::string CutCache::key_of(const Launch& launch, const CutLimits& limits) cons
     (key.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
   };
   add(limits.workers, limits.device_bytes, limits.devices, limits.resident_threads, limits.processors,
-      limits.is_for_wavefront, limits.host_bytes, limits.works_on_host, launch.grid, launch.block, launch.dynamic_shared_bytes);
+      limits.is_for_wavefront, limits.host_bytes, limits.works_on_host,
+      limits.weights ? limits.weights->serial : 0, launch.grid, launch.block, launch.dynamic_shared_bytes);
   for (const auto range : steering_)
     key.append(reinterpret_cast<const char*>(&launch.parameters[range.begin]), range.size());
   for (const auto& [parameter, array, base, view] : launch.arrays) add(parameter, array, base, view);

@@ -7,14 +7,16 @@
 namespace outspan {
 
 void Dispatcher::enter(Step step) {
-  if (const auto* eviction = std::get_if<step::Evict>(&step.action); eviction != nullptr && step.executor == kController)
+  if (const auto* eviction = std::get_if<step::Evict>(&step.action);
+      eviction != nullptr && step.executor == kController)
     hooks_.before_eviction(eviction->array);
   graph_.add(std::move(step));
 }
 
 StepId Dispatcher::add(Operation operation, std::uint64_t launch) {
   const auto id = operation.steps.back().id;
-  ledger_.open(id, std::move(operation.effects), launch);
+  ledger_.open(id, std::move(operation.effects), launch, std::move(operation.calls));
+  if (tracer_ != nullptr && launch != 0) tracer_->expect(operation.steps, launch);
   for (auto& step : operation.steps) {
     if (const auto* run = std::get_if<step::Run>(&step.action); run != nullptr && run->prints)
       transcript_.expect(step.id, launch);
@@ -27,7 +29,8 @@ void Dispatcher::add_together(std::vector<Operation> launches, std::uint64_t fir
   if (launches.size() == 1) return static_cast<void>(add(std::move(launches.front()), first));
   std::vector<Step*> steps;
   const auto last = launches.back().steps.back().id;
-  for (auto& [own, effects] : launches) {
+  for (auto& [own, effects, calls] : launches) {
+    if (tracer_ != nullptr) tracer_->expect(own, first);
     ledger_.open(own.back().id, std::move(effects), first++);
     ledger_.interleave(own, last);
     for (auto& step : own) steps.push_back(&step);
@@ -36,14 +39,29 @@ void Dispatcher::add_together(std::vector<Operation> launches, std::uint64_t fir
   for (auto* step : steps) enter(std::move(*step));
 }
 
+void Dispatcher::flush() {
+  for (const auto worker : unflushed_) {
+    if (crew_.members[worker].channel->flush()) hooks_.flush_later();
+  }
+  unflushed_.clear();
+}
+
+/// Orders go out together, but not so many that the workers would idle meanwhile.
 void Dispatcher::advance() {
-  while (auto* step = graph_.next()) step->executor == kController ? run_here(*step) : hand_to_worker(*step);
+  constexpr std::size_t kMostHeldBack = 64;
+  for (std::size_t count = 1; auto* step = graph_.next(); ++count) {
+    step->executor == kController ? run_here(*step) : hand_to_worker(*step);
+    if (count % kMostHeldBack == 0) flush();
+  }
+  flush();
 }
 
 Step Dispatcher::finish(StepId step) {
   planner_.finish(step);
   transcript_.finish(step);
   auto done = graph_.finish(step);
+  ++finished_steps_;
+  if (tracer_ != nullptr) tracer_->finish(done);
   // Workers may still be fetching a freed array from one another when the controller has released its own
   // copy.
   if (const auto* release = std::get_if<step::Release>(&done.action)) {
@@ -51,7 +69,8 @@ Step Dispatcher::finish(StepId step) {
       return entry.second.array == release->array && entry.second.process == done.executor;
     });
   }
-  if (const auto* withdrawal = std::get_if<step::Withdraw>(&done.action)) exposures_.erase(withdrawal->exposure);
+  if (const auto* withdrawal = std::get_if<step::Withdraw>(&done.action))
+    exposures_.erase(withdrawal->exposure);
   return done;
 }
 
@@ -59,12 +78,16 @@ void Dispatcher::report(WorkerId executor, const wire::Report& report) {
   if (!graph_.is_handed_to(executor, report.step))
     throw InternalError("it reported a step that it was not given");
   transcript_.add(report.step, report.printed);
+  if (tracer_ != nullptr) tracer_->time(graph_.step(report.step), report);
   const auto step = finish(report.step);
+  if (step.is_timed) planner_.measure(step, report.nanoseconds, report.ended);
+  for (const auto& [call, failure] : report.failed_calls) ledger_.fail_call(step, call, failure);
   report.failure ? ledger_.fail(step, *report.failure) : planner_.succeed(step);
   if (const auto* exposure = std::get_if<step::Expose>(&step.action))
     exposures_[step.id] = {exposure->array, executor, report};
   if (std::holds_alternative<step::Grow>(step.action)) planner_.grown(step.id, report.pool_bytes);
-  if (std::holds_alternative<step::Inspect>(step.action) || std::holds_alternative<step::Reserve>(step.action) ||
+  if (std::holds_alternative<step::Inspect>(step.action) ||
+      std::holds_alternative<step::Reserve>(step.action) ||
       std::holds_alternative<step::Summarise>(step.action))
     answers_[step.id] = report;
 }
@@ -74,8 +97,9 @@ wire::Report Dispatcher::take_answer(StepId step) {
   return {step, losses_.begin()->second->failure};
 }
 
-void Dispatcher::send(WorkerId worker, const wire::Order& order) const {
-  if (crew_.members[worker].channel->send(wire::encode(order))) hooks_.flush_later();
+void Dispatcher::send(WorkerId worker, const wire::Order& order) {
+  crew_.members[worker].channel->post(wire::encode(order));
+  if (std::ranges::count(unflushed_, worker) == 0) unflushed_.push_back(worker);
 }
 
 /// Returns false, having failed the step, if the source cannot be reached.
@@ -108,8 +132,11 @@ void Dispatcher::hand_to_worker(Step& step) {
 }
 
 void Dispatcher::run_here(const Step& step) {
-  const auto when_done = [this, id = step.id](std::optional<Failure> failure) {
-    hooks_.report_later({id, std::move(failure)});
+  const auto now = [] { return std::chrono::nanoseconds(wire::Clock::now().time_since_epoch()).count(); };
+  const auto when_done = [this, now, id = step.id,
+                          start = tracer_ != nullptr ? now() : 0](std::optional<Failure> failure) {
+    hooks_.report_later(
+        {.step = id, .failure = std::move(failure), .nanoseconds = now() - start, .ended = now()});
   };
   const auto is_stored = [&]<class Order>(const Order& order) {
     if constexpr (StorageStep<Order>) home_.storage().start(order, when_done);

@@ -3,6 +3,7 @@
 #include "controller/home_memory.hpp"
 #include "controller/ledger.hpp"
 #include "controller/step_graph.hpp"
+#include "controller/tracer.hpp"
 #include "controller/transcript.hpp"
 
 namespace outspan {
@@ -20,8 +21,15 @@ public:
     std::function<void(ArrayId)> before_eviction;
   };
 
-  Dispatcher(Planner& planner, Ledger& ledger, HomeMemory& home, cluster::Crew& crew, Hooks hooks)
-      : planner_(planner), ledger_(ledger), home_(home), crew_(crew), hooks_(std::move(hooks)) {}
+  /// There need be no tracer.
+  Dispatcher(Planner& planner, Ledger& ledger, HomeMemory& home, cluster::Crew& crew, Tracer* tracer,
+             Hooks hooks)
+      : planner_(planner),
+        ledger_(ledger),
+        home_(home),
+        crew_(crew),
+        tracer_(tracer),
+        hooks_(std::move(hooks)) {}
 
   /// Returns the operation's id. See Ledger::open.
   StepId add(Operation operation, std::uint64_t launch = 0);
@@ -38,16 +46,18 @@ public:
   /// Lets it conclude, after `work` if there is any.
   void release(StepId operation, std::function<void()> work = {});
 
-  /// What a step::Inspect, a step::Reserve or a step::Summarise has reported; a failure if its worker was lost. Call once,
-  /// when it has finished.
+  /// What a step::Inspect, a step::Reserve or a step::Summarise has reported; a failure if its worker was
+  /// lost. Call once, when it has finished.
   wire::Report take_answer(StepId step);
 
   bool is_lost(WorkerId worker) const { return losses_.contains(worker); }
   std::size_t unfinished_steps() const { return graph_.size(); }
+  std::uint64_t finished_steps() const { return finished_steps_; }
   Transcript& transcript() { return transcript_; }
 
 private:
-  void send(WorkerId worker, const wire::Order& order) const;
+  void send(WorkerId worker, const wire::Order& order);
+  void flush();
   void hand_to_worker(Step& step);
   void enter(Step step);
   bool attach_key(const Step& step, WorkerId source, step::Window& window);
@@ -59,7 +69,10 @@ private:
   Ledger& ledger_;
   HomeMemory& home_;
   cluster::Crew& crew_;
+  Tracer* tracer_;
   Hooks hooks_;
+  std::vector<WorkerId> unflushed_;
+  std::uint64_t finished_steps_ = 0;
   StepGraph graph_;
   Transcript transcript_;
   std::map<StepId, bool> is_due_;

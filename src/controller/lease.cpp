@@ -64,7 +64,8 @@ bool Lease::write(std::uint64_t offset, std::span<const std::byte> bytes) {
   return target != nullptr;
 }
 
-Lease::Request Lease::request(std::uint64_t offset, std::uint64_t array_bytes, std::uint64_t most_bytes, bool writes) {
+Lease::Request Lease::request(std::uint64_t offset, std::uint64_t array_bytes, std::uint64_t most_bytes,
+                              bool writes) {
   const std::scoped_lock lock(mutex_);
   const auto& held = (writes ? writable_ : readable_).bytes;
   const auto begin = offset / kPageBytes * kPageBytes;

@@ -15,15 +15,21 @@ constexpr std::size_t kMostListed = 1024;
 const step::Part* undelivered(const Step& step, bool is_executor_lost) {
   return std::visit(
       [&]<class Order>(const Order& order) -> const step::Part* {
-        constexpr bool kIsInbound = std::is_same_v<Order, step::Fetch> || std::is_same_v<Order, step::Upload> ||
-                                    std::is_same_v<Order, step::Move> || std::is_same_v<Order, step::Restore> ||
-                                    std::is_same_v<Order, step::ReadFile>;
+        constexpr bool kIsInbound =
+            std::is_same_v<Order, step::Fetch> || std::is_same_v<Order, step::Upload> ||
+            std::is_same_v<Order, step::Move> || std::is_same_v<Order, step::Restore> ||
+            std::is_same_v<Order, step::ReadFile>;
         if constexpr (requires { order.part; }) {
           if (!kIsInbound || !is_executor_lost) return &order.part;
         }
         return nullptr;
       },
       step.action);
+}
+
+Ledger::TroublePtr trouble_in(std::uint64_t launch, Failure failure) {
+  if (launch != 0) failure.message = fmt::format("Launch {} failed: {}", launch, failure.message);
+  return std::make_shared<Ledger::Trouble>(Ledger::Trouble{std::move(failure)});
 }
 
 }  // namespace
@@ -33,8 +39,9 @@ void Ledger::show(Trouble& trouble) {
   throw Error(trouble.failure);
 }
 
-void Ledger::open(StepId operation, Effects effects, std::uint64_t launch) {
-  open_.emplace_hint(open_.end(), operation, Entry{std::move(effects), launch});
+void Ledger::open(StepId operation, Effects effects, std::uint64_t launch, Operation::Calls calls) {
+  open_calls_ += calls.order.size();
+  open_.emplace_hint(open_.end(), operation, Entry{std::move(effects), launch, std::move(calls)});
   latest_ = operation;
 }
 
@@ -53,40 +60,60 @@ Ledger::Entry& Ledger::owner(StepId step) {
       ->second;
 }
 
-Ledger::TroublePtr Ledger::obstacle(const Entry& entry) const {
-  for (const auto& [array, footprint] : entry.effects) {
+Ledger::TroublePtr Ledger::obstacle(const Effects& effects, const TroublePtr& own) const {
+  for (const auto& [array, footprint] : effects) {
     const auto found = stains_.find(array);
     if (found == stains_.end()) continue;
     for (const auto& stain : found->second) {
       if (footprint.reads.overlaps(stain.bytes)) return stain.trouble;
     }
   }
-  return entry.trouble;
+  return own;
 }
 
 bool Ledger::is_spoilt(ArrayId array, ByteRange range) const {
-  return obstacle({{{array, {.reads = range}}}}) != nullptr;
+  return obstacle({{array, {.reads = range}}}, nullptr) != nullptr;
 }
 
 void Ledger::check(StepId operation) {
-  if (const auto trouble = obstacle(open_.at(operation))) show(*trouble);
+  if (const auto trouble = trouble_of(operation)) show(*trouble);
+}
+
+void Ledger::settle(const Effects& effects, const TroublePtr& trouble, StepId since, StepId by) {
+  for (const auto& [array, footprint] : effects) {
+    heal(array, trouble ? footprint.writes : footprint.overwrites, by);
+    if (trouble) spoil(array, footprint.writes, trouble, since);
+  }
 }
 
 void Ledger::conclude(StepId operation) {
-  const auto entry = std::move(open_.at(operation));
-  open_.erase(operation);
-  const auto trouble = obstacle(entry);
-  for (const auto& [array, footprint] : entry.effects) {
-    trouble ? spoil(array, footprint.writes, trouble, operation)
-            : heal(array, footprint.overwrites, operation);
+  const auto entry = std::move(open_.extract(operation).mapped());
+  const auto& [links, order] = entry.calls;
+  open_calls_ -= order.size();
+  if (order.empty()) {
+    const auto trouble = obstacle(entry.effects, entry.trouble);
+    settle(entry.effects, trouble, operation, operation);
+    if (trouble && entry.launch != 0) list(trouble);
   }
-  if (trouble && entry.launch != 0) list(trouble);
+  if (stains_.empty() && !entry.trouble && entry.failed_calls.empty()) return;
+  // A chain's stains date from its step, so that its later launches can heal them.
+  for (std::uint32_t call = 0; call < order.size(); ++call) {
+    const auto failed = entry.failed_calls.find(call);
+    const auto& effects = *links[order[call]];
+    const auto trouble = obstacle(
+        effects, entry.trouble || failed == entry.failed_calls.end() ? entry.trouble : failed->second);
+    settle(effects, trouble, entry.trouble ? operation : StepId{raw(operation) - 1}, operation);
+    if (trouble) list(trouble);
+  }
 }
 
 void Ledger::fail(const Step& step, Failure failure) {
-  const auto launch = owner(step.id).launch;
-  if (launch != 0) failure.message = fmt::format("Launch {} failed: {}", launch, failure.message);
-  fail(step, std::make_shared<Trouble>(Trouble{std::move(failure)}), false);
+  fail(step, trouble_in(owner(step.id).launch, std::move(failure)), false);
+}
+
+void Ledger::fail_call(const Step& step, std::uint32_t call, Failure failure) {
+  auto& entry = owner(step.id);
+  entry.failed_calls[call] = trouble_in(entry.launch + call, std::move(failure));
 }
 
 void Ledger::fail(const Step& step, const TroublePtr& loss, bool is_executor_lost) {
@@ -111,6 +138,9 @@ void Ledger::list(const TroublePtr& trouble) {
 void Ledger::spoil(ArrayId array, const Region& bytes, const TroublePtr& trouble, StepId since) {
   if (bytes.empty()) return;
   heal(array, bytes, since);
+  for (auto& stain : stains_[array]) {
+    if (stain.since == since && stain.trouble == trouble) return stain.bytes.add(bytes);
+  }
   stains_[array].push_back({bytes, trouble, since});
   list(trouble);
 }
@@ -122,6 +152,7 @@ void Ledger::heal(ArrayId array, const Region& bytes, StepId by) {
     if (stain.since < by) stain.bytes.remove(bytes);
   }
   std::erase_if(found->second, [](const Stain& stain) { return stain.bytes.empty(); });
+  if (found->second.empty()) stains_.erase(found);
 }
 
 void Ledger::raise_unseen() {

@@ -17,18 +17,24 @@ public:
   };
   using TroublePtr = std::shared_ptr<Trouble>;
 
-  /// `launch` counts from 1, and is 0 for any other operation.
-  void open(StepId operation, Effects effects, std::uint64_t launch);
+  /// `launch` counts from 1, and is 0 for any other operation. For a chain it is the first.
+  void open(StepId operation, Effects effects, std::uint64_t launch, Operation::Calls calls = {});
+  /// The launches of open chains.
+  std::size_t open_calls() const { return open_calls_; }
   /// The steps of this open operation lie among those of others, which end with `last`.
   void interleave(const Steps& steps, StepId last);
   /// What keeps the operation from succeeding, if anything: a failed step, or spoilt input.
-  TroublePtr trouble_of(StepId operation) const { return obstacle(open_.at(operation)); }
+  TroublePtr trouble_of(StepId operation) const {
+    return obstacle(open_.at(operation).effects, open_.at(operation).trouble);
+  }
   /// Throws that.
   void check(StepId operation);
   /// Spoils what the operation writes if it failed, and otherwise heals what it overwrites.
   void conclude(StepId operation);
 
   void fail(const Step& step, Failure failure);
+  /// For one launch of a step::Chain.
+  void fail_call(const Step& step, std::uint32_t call, Failure failure);
   /// The step's worker, or the source of its bytes, is lost.
   void fail(const Step& step, const TroublePtr& loss, bool is_executor_lost);
   /// No operation opened so far heals these bytes.
@@ -46,6 +52,8 @@ private:
   struct Entry {
     Effects effects;
     std::uint64_t launch = 0;
+    Operation::Calls calls;
+    std::map<std::uint32_t, TroublePtr> failed_calls;
     TroublePtr trouble;
     std::vector<StepId> steps;  ///< In order, and only if they are interleaved.
     StepId last_of_group{};
@@ -57,12 +65,15 @@ private:
   };
 
   Entry& owner(StepId step);
-  TroublePtr obstacle(const Entry& entry) const;
+  /// What has spoilt its input, or else `own`.
+  TroublePtr obstacle(const Effects& effects, const TroublePtr& own) const;
+  void settle(const Effects& effects, const TroublePtr& trouble, StepId since, StepId by);
   void spoil(ArrayId array, const Region& bytes, const TroublePtr& trouble, StepId since);
   void heal(ArrayId array, const Region& bytes, StepId by);
 
   std::map<StepId, Entry> open_;
   StepId latest_{};
+  std::size_t open_calls_ = 0;
   std::map<ArrayId, std::vector<Stain>> stains_;
   std::deque<TroublePtr> listed_;
 };

@@ -18,7 +18,8 @@ void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offse
   const auto request = lease->request(offset, array_bytes, window(), writes);
   try {
     with_room(lock, [&] {
-      if (leases_.contains(array)) planner_.check_access(array, {request.range, writes ? request.range : Region()});
+      if (leases_.contains(array))
+        planner_.check_access(array, {request.range, writes ? request.range : Region()});
     });
   } catch (const CapacityError&) {
     return;

@@ -93,8 +93,8 @@ const std::map<std::string, Setter>& setters() {
          options.linger = std::chrono::milliseconds(s.count(kMostLingerMs));
        }},
       {"policy", set_policy},
-      {"progress", [](Options&, const Setting& s) { s.truth(); }},
-      {"trace", [](Options&, const Setting& s) { s.unavailable("tracing", "Leave it out"); }},
+      {"progress", [](Options& options, const Setting& s) { options.shows_progress = s.truth(); }},
+      {"trace", [](Options& options, const Setting& s) { options.trace = s.value; }},
       {"spill_dir",
        [](Options& options, const Setting& s) {
          std::error_code error;

@@ -12,7 +12,9 @@ struct Options {
   std::vector<wire::Address> remote_workers;  ///< If there are any, there are no local ones.
   wire::WorkerLimits limits;
   std::optional<std::filesystem::path> token_file;
-  bool poisons_pools = false;  ///< See Cluster::poisons_pools.
+  std::optional<std::filesystem::path> trace;
+  std::optional<bool> shows_progress;  ///< Unless it is set, only on a terminal.
+  bool poisons_pools = false;          ///< See Cluster::poisons_pools.
   /// How long idle workers wait for launches to join one that does not fit.
   std::chrono::milliseconds linger{10};
   PolicySettings policy;

@@ -5,7 +5,8 @@ namespace outspan {
 
 void Context::await_saves(const std::filesystem::path& path) {
   auto lock = enter();
-  if (!saves_.empty()) wait(lock, [this, target = AtomicFile::target_of(path)] { return !saves_.contains(target); });
+  if (!saves_.empty())
+    wait(lock, [this, target = AtomicFile::target_of(path)] { return !saves_.contains(target); });
 }
 
 void Context::offer_input(ArrayId array, const StoredArray& source) {
@@ -36,7 +37,8 @@ std::shared_ptr<Context::Save> Context::save(ArrayId array, ByteRange range, std
   const auto close = [&](std::vector<StepId> after) {
     plan_queue();
     dispatcher_.add(planner_.withdraw_output(id));
-    if (const auto earlier = saves_.find(file->path()); earlier != saves_.end()) after.push_back(earlier->second);
+    if (const auto earlier = saves_.find(file->path()); earlier != saves_.end())
+      after.push_back(earlier->second);
     const auto closing = saves_[file->path()] = dispatcher_.add(planner_.close_output(id, std::move(after)));
     ends_with(closing, [this, save, closing, path = file->path(), bytes = range.size()] {
       save->is_over = true;
@@ -52,7 +54,9 @@ std::shared_ptr<Context::Save> Context::save(ArrayId array, ByteRange range, std
       plan_queue();
       await(lock, planner_.offer_output({id, file->temporary_name(), file->path()}));
     }
-    writing = add(lock, [&](Planner& planner) { return check(), planner.save(array, range, id, offset - range.begin); });
+    writing = add(lock, [&](Planner& planner) {
+      return check(), planner.save(array, range, id, offset - range.begin);
+    });
   } catch (...) {
     save->is_given_up = true;
     if (!is_closed_) close({});
@@ -67,7 +71,8 @@ bool Context::test(Save& save) {
   if (is_inherited()) enter();
   const Lock lock(mutex_);
   if (!save.is_over && is_closed_)
-    throw ArgumentError("The context ended before the array was saved, and the old file stays. Wait before that.");
+    throw ArgumentError(
+        "The context ended before the array was saved, and the old file stays. Wait before that.");
   if (save.is_over && save.trouble) Ledger::show(*save.trouble);
   return save.is_over;
 }

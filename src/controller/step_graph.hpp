@@ -13,6 +13,7 @@ public:
   void add(Step step);
   /// The next step to hand over, or null. It lives until it is finished.
   Step* next();
+  const Step& step(StepId id) const { return nodes_.at(id).step; }
   Step finish(StepId id);
 
   bool is_handed_to(WorkerId worker, StepId id) const;

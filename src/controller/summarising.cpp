@@ -12,8 +12,8 @@ SummaryPtr Context::summarise(const Indices& indices) {
       throw ArgumentError(
           "An array was freed while a launch that reads it was being made. Free it afterwards.");
     auto operation = planner.summarise(indices);
-    for (const auto& [id, executor, after, action] : operation.steps) {
-      if (const auto* order = std::get_if<step::Summarise>(&action)) scans[id] = order->granules;
+    for (const auto& step : operation.steps) {
+      if (const auto* order = std::get_if<step::Summarise>(&step.action)) scans[step.id] = order->granules;
     }
     return operation;
   };

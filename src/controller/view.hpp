@@ -36,7 +36,8 @@ struct View {
   std::uint64_t run_count() const;
   /// In the order of the elements.
   void for_each_run(const std::function<void(ByteRange)>& visit) const;
-  /// Views of bytes that together have its bytes in order. None takes much more than `most_bytes` in whole pages.
+  /// Views of bytes that together have its bytes in order. None takes much more than `most_bytes` in whole
+  /// pages.
   std::vector<View> in_parts(std::uint64_t most_bytes) const;
   /// From its lowest byte to its highest.
   ByteRange hull() const;

@@ -75,6 +75,14 @@ struct Run {
   std::shared_ptr<Printed> printed;
 };
 
+/// See step::Chain.
+struct Chain {
+  using Failures = std::vector<std::pair<std::uint32_t, Failure>>;  ///< Each with the place of its call.
+
+  std::vector<Run> links;
+  Bytes order, parameters;
+};
+
 using Command = std::variant<Copy, Clear, Run>;
 
 /// Runs commands asynchronously. Only events order them: the rest may overlap, on separate queues.
@@ -93,7 +101,8 @@ public:
   virtual std::byte* pool() const = 0;
   /// Tries to make the pool's first `bytes` usable, up to its capacity, and returns how many are.
   virtual std::uint64_t grow_pool(std::uint64_t bytes) = 0;
-  /// Call when no command needs the memory any more, and before any of it is given back. It may wait for kernels.
+  /// Call when no command needs the memory any more, and before any of it is given back. It may wait for
+  /// kernels.
   virtual void forget_memory(HostMemory /*memory*/) {}
 
   /// The kernels of a cubin or a fatbin; only `symbol`, if the driver cannot list them. Throws CompileError.
@@ -107,6 +116,9 @@ public:
   /// then the result happens, even if the command failed. Pass a device's events back to it as they are: a
   /// GPU then waits for them by itself.
   virtual EventPtr enqueue(Command command, const std::vector<EventPtr>& after, Completion completion) = 0;
+  /// The same for the runs of a chain, of which there is at least one.
+  virtual EventPtr enqueue_chain(Chain chain, const std::vector<EventPtr>& after,
+                                 std::function<void(Chain::Failures)> completion);
 };
 
 /// Loads the CPU device's plug-in, which holds all of LLVM. Throws WorkerError if it is missing.

@@ -4,10 +4,14 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
+#include <cstring>
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/launch.hpp"
+#include "base/pages.hpp"
 #include "files/identity.hpp"
 
 namespace outspan {
@@ -32,6 +36,32 @@ nanoseconds modified(const struct stat& status) {
       "{} has changed since it was loaded, and a loaded file is read only when needed. Load it again, and "
       "leave it alone while the array lives.",
       path.string()));
+}
+
+bool is_mostly_cached(int descriptor, std::uint64_t offset, std::uint64_t bytes) {
+  constexpr long kCachestat = 451;  // Linux 6.5; older headers lack it.
+  const std::array<std::uint64_t, 2> range{offset, bytes};
+  std::array<std::uint64_t, 5> pages{};
+  return syscall(kCachestat, descriptor, range.data(), pages.data(), 0) == 0 &&
+         2 * pages[0] * kPageBytes > bytes;
+}
+
+/// The descriptor has O_DIRECT, which takes only whole pages.
+bool read_directly(int descriptor, std::uint64_t offset, std::span<std::byte> into) {
+  constexpr std::uint64_t kBufferBytes = kHugePageBytes + kPageBytes;
+  if ((offset | into.size() | reinterpret_cast<std::uintptr_t>(into.data())) % kPageBytes == 0)
+    return read_fully(descriptor, offset, into);
+  thread_local const auto buffer = Pages::anonymous(kBufferBytes);
+  while (!into.empty()) {
+    const auto lead = offset % kPageBytes, count = std::min(into.size(), kBufferBytes - lead);
+    if (pread(descriptor, buffer.data(), round_up(lead + count, kPageBytes),
+              static_cast<off_t>(offset - lead)) < static_cast<ssize_t>(lead + count))
+      return false;
+    std::memcpy(into.data(), buffer.data() + lead, count);
+    offset += count;
+    into = into.subspan(count);
+  }
+  return true;
 }
 
 }  // namespace
@@ -61,6 +91,15 @@ void InputFile::read_unchecked(std::uint64_t offset, std::span<std::byte> into) 
   if (read_fully(file_.get(), offset, into)) return;
   if (errno == ENODATA) fail_as_changed(path_);
   fail(path_, system_reason());
+}
+
+void InputFile::read_in_passing(std::uint64_t offset, std::span<std::byte> into) const {
+  if (!is_mostly_cached(file_.get(), offset, into.size())) {
+    const FileDescriptor direct(
+        open(fmt::format("/proc/self/fd/{}", file_.get()).c_str(), O_RDONLY | O_CLOEXEC | O_DIRECT));
+    if (direct && read_directly(direct.get(), offset, into)) return;
+  }
+  read_unchecked(offset, into);
 }
 
 std::string InputFile::stamp() const { return stamp_of(status_); }

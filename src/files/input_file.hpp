@@ -20,6 +20,9 @@ public:
   void read(std::uint64_t offset, std::span<std::byte> into) const;
   /// For many small reads. What they give counts only once `require_unchanged` has passed.
   void read_unchecked(std::uint64_t offset, std::span<std::byte> into) const;
+  /// Like that, for one large read of a file that is larger than memory. Unless the page cache has the bytes
+  /// already, they pass it by.
+  void read_in_passing(std::uint64_t offset, std::span<std::byte> into) const;
   void require_unchanged() const;
 
 private:

@@ -21,8 +21,8 @@ std::filesystem::path default_folder() {
                                             environment_variable("HOME").value_or("")};
   for (const auto& folder : candidates) {
     struct statfs status{};
-    if (statfs(folder.c_str(), &status) == 0 && status.f_type != TMPFS_MAGIC && status.f_type != RAMFS_MAGIC &&
-        access(folder.c_str(), W_OK | X_OK) == 0)
+    if (statfs(folder.c_str(), &status) == 0 && status.f_type != TMPFS_MAGIC &&
+        status.f_type != RAMFS_MAGIC && access(folder.c_str(), W_OK | X_OK) == 0)
       return folder;
   }
   throw CapacityError(
@@ -112,9 +112,9 @@ void SpillFile::read(ArrayId id, ByteRange pages, std::byte* array) {
     return read_fully(file, offset, {array + part.begin, part.size()});
   };
   if (for_each_extent(id, pages, get)) return;
-  throw CapacityError(
-      fmt::format("What was spilled to {} cannot be read back: {}. Check that disk, or give another spill_dir.",
-                  folder_.string(), system_reason()));
+  throw CapacityError(fmt::format(
+      "What was spilled to {} cannot be read back: {}. Check that disk, or give another spill_dir.",
+      folder_.string(), system_reason()));
 }
 
 void SpillFile::release(ArrayId id) {
@@ -123,7 +123,8 @@ void SpillFile::release(ArrayId id) {
   if (!own) return;
   for (const auto offset : std::views::values(own.mapped())) {
     lock.unlock();
-    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset), kExtentBytes);
+    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+              kExtentBytes);
     lock.lock();
     unused_offsets_.push_back(offset);
   }

@@ -36,8 +36,10 @@ std::vector<StoredArray::Share> StoredArray::divide(const std::vector<ByteRange>
   return shares;
 }
 
-void StoredArray::read(const Share& share, std::byte* into) const {
-  if (transposed_.empty()) {
+void StoredArray::read(const Share& share, std::byte* into, bool is_passing) const {
+  if (is_passing && transposed_.empty() && layout_.type.reversals.empty()) {
+    file_.read_in_passing(layout_.offset + share.range.begin, {into, share.range.size()});
+  } else if (transposed_.empty()) {
     read_run(share.range.begin, {into, share.range.size()});
   } else {
     gather(share, into);

@@ -21,8 +21,8 @@ public:
 
   /// Divides ranges of the array's bytes, which need not hold whole elements, for threads.
   std::vector<Share> divide(const std::vector<ByteRange>& ranges) const;
-  /// `into` stands for the whole of the share's range. Throws ArgumentError.
-  void read(const Share& share, std::byte* into) const;
+  /// `into` stands for the whole of the share's range. See InputFile::read_in_passing. Throws ArgumentError.
+  void read(const Share& share, std::byte* into, bool is_passing = false) const;
 
 private:
   void gather(const Share& share, std::byte* into) const;

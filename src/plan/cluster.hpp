@@ -21,6 +21,7 @@ struct WorkerInfo {
   std::uint64_t host_bytes = kUnlimited;
   /// Started by the controller, whose memory it can map.
   bool is_local = true;
+  DeviceId first_device{}, end_device{};  ///< Set by Cluster::add_worker.
 };
 
 /// A device, and where it is.
@@ -45,12 +46,19 @@ struct Cluster {
   PolicySettings policy;
   /// Each step waits for the one before, so that a piece's time has none of its neighbours' staging in it.
   bool is_serial = false;
+  bool chains_launches = false;  ///< See Chain.
+  bool is_traced = false;        ///< See Step::levels.
 
   void add_worker(WorkerInfo worker, const std::vector<DeviceInfo>& own) {
+    worker.first_device = devices.end_id();
+    worker.end_device = static_cast<DeviceId>(devices.size() + own.size());
     const auto id = workers.add(std::move(worker));
     for (std::uint32_t index = 0; index < own.size(); ++index) devices.push_back({id, index, own[index]});
   }
 
+  auto devices_of(WorkerId worker) const {
+    return id_range(workers[worker].first_device, workers[worker].end_device);
+  }
   std::size_t usable_devices() const { return std::min(devices.size(), policy.most_devices); }
 
   /// A lone local worker keeps its arrays in the controller's memory, so nothing is copied between them.

@@ -1,7 +1,16 @@
 #pragma once
+#include <memory>
+
 #include "plan/cluster.hpp"
 
 namespace outspan {
+
+/// The part of a launch that each device gets when all share it.
+struct Weights {
+  std::vector<double> parts;  ///< They add up to 1.
+  std::uint64_t serial = 0;   ///< No others of the context have it.
+};
+using WeightsPtr = std::shared_ptr<const Weights>;
 
 /// What a launch is cut for.
 struct CutLimits {
@@ -18,6 +27,7 @@ struct CutLimits {
   bool works_on_host = false;             ///< Whether some device has no pool.
   /// The launch exceeds host memory, so the rows of its strips move a page at a time, to and from a disk.
   bool is_for_disk = false;
+  WeightsPtr weights;  ///< Null for even shares.
 
   /// Whether pieces must fit host memory, where they take whole pages.
   bool counts_pages() const { return is_for_disk && works_on_host; }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "base/pages.hpp"
@@ -22,6 +23,23 @@ Region conflicts(const ArrayFootprint& one, const ArrayFootprint& other) {
   auto bytes = one.writes & other.touched();
   bytes.add(one.reads & other.writes);
   return bytes;
+}
+
+/// None is empty, so they are even if the axis is short.
+std::vector<Piece> weighted_parts(const Piece& piece, std::size_t axis, const std::vector<double>& weights) {
+  const auto all = piece.axes.at(axis);
+  if (all.size() <= weights.size()) return even_parts(piece, axis, weights.size());
+  std::vector<Piece> parts;
+  double done = 0;
+  for (auto begin = all.begin; const auto weight : weights) {
+    done += weight;
+    const auto later = weights.size() - parts.size() - 1;
+    const auto wanted =
+        all.begin + static_cast<std::uint64_t>(std::llround(done * static_cast<double>(all.size())));
+    const auto end = later == 0 ? all.end : std::clamp(wanted, begin + 1, all.end - later);
+    parts.push_back(with_extent(piece, axis, {std::exchange(begin, end), end}));
+  }
+  return parts;
 }
 
 class Cutter {
@@ -121,14 +139,16 @@ private:
     return contested;
   }
 
-  /// `count` even ones, along the axis that leaves each least to move; in a tie, the one that is slowest in
+  /// `count` of them, along the axis that leaves each least to move; in a tie, the one that is slowest in
   /// memory. Just one if they would mostly wait for one another's bytes.
   std::vector<Piece> shares(std::size_t count) const {
     std::vector best{whole_};
     auto least = std::numeric_limits<double>::infinity();
     for (std::size_t axis = 0; count > 1 && axis < whole_.axes.size(); ++axis) {
       if (whole_.axes.at(axis).size() == 1) continue;
-      auto parts = even_parts(whole_, axis, count);
+      const bool is_weighted = limits_.weights && limits_.weights->parts.size() == count;
+      auto parts = is_weighted ? weighted_parts(whole_, axis, limits_.weights->parts)
+                               : even_parts(whole_, axis, count);
       std::vector<Footprint> reaches;
       double largest = 0;
       for (const auto& part : parts)
@@ -239,7 +259,8 @@ bool needs_cut_for_disk(const Cut& cut, const CutLimits& limits) {
     std::uint64_t bytes = 0;
     for (const auto& [array, own] : share.total) bytes += with_pages_filled(own.touched()).bytes();
     const auto has_strips = [](const Cut::Part& part) {
-      return std::ranges::any_of(part.footprint.slices, [](const auto& slice) { return slice.shape.rows > 2; });
+      return std::ranges::any_of(part.footprint.slices,
+                                 [](const auto& slice) { return slice.shape.rows > 2; });
     };
     return bytes > (limits.works_on_host ? limits.host_bytes - limits.host_bytes / 64 : limits.host_bytes) &&
            (limits.works_on_host || std::ranges::any_of(share.parts, has_strips));
@@ -248,7 +269,8 @@ bool needs_cut_for_disk(const Cut& cut, const CutLimits& limits) {
 
 CutLimits for_disk(CutLimits limits) {
   limits.is_for_disk = true;
-  if (limits.works_on_host) limits.device_bytes = std::min(limits.device_bytes, room_for_pieces(limits.host_bytes));
+  if (limits.works_on_host)
+    limits.device_bytes = std::min(limits.device_bytes, room_for_pieces(limits.host_bytes));
   return limits;
 }
 
@@ -293,6 +315,7 @@ Cut cut_launch(const Footprints& footprints, const CutLimits& limits, const std:
       cut.reason = std::move(other.reason);
     }
   }
+  cut.weights = limits.weights;
   cut.outputs = footprints.outputs();
   cut.carried = footprints.carried();
   cut.reductions = std::move(reductions);

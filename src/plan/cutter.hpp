@@ -36,8 +36,9 @@ struct Cut {
   /// If the pieces cannot be made to fit: the bytes that one of them needs. The launch is then left whole.
   std::optional<std::uint64_t> shortfall;
   bool is_for_disk = false;  ///< See CutLimits.
+  WeightsPtr weights;        ///< Those that it was cut for.
   bool needs_pool = false;   ///< Even a device that works on host memory must use its pool.
-  ptx::Variant variant;  ///< For all pieces together.
+  ptx::Variant variant;      ///< For all pieces together.
   Footprints::Carried carried;
   std::vector<Reduction> reductions;
   std::vector<std::uint32_t> indirect_parameters;

@@ -24,7 +24,8 @@ bool Residency::keeps_file(ArrayId array) const {
 }
 
 void Residency::open_file(WorkerId worker, const step::OpenInput& order) {
-  steps_.add(worker, order, {{host_copy(worker, order.array).history, kOneByte}}, declaration(worker, order.array));
+  steps_.add(worker, order, {{host_copy(worker, order.array).history, kOneByte}},
+             declaration(worker, order.array));
 }
 
 /// A network adapter may hold on to a window's pages, so where pages come and go, each transfer gets its own.
@@ -32,11 +33,13 @@ step::Window Residency::expose(WorkerId process, ArrayId array, ByteRange range)
   auto& copy = host_copy(process, array);
   if (!copy.exposed && (copy.was_evicted || budget_.is_tight(process))) {
     const auto pages = pages_of(range).hull();
-    return {steps_.add(process, step::Expose{array, pages}, {{copy.history, pages}}, declaration(process, array)),
-            pages.begin};
+    return {
+        steps_.add(process, step::Expose{array, pages}, {{copy.history, pages}}, declaration(process, array)),
+        pages.begin};
   }
   if (!copy.exposed)
-    copy.exposed = steps_.add(process, step::Expose{array, arrays_.at(array).pages()}, {}, declaration(process, array));
+    copy.exposed =
+        steps_.add(process, step::Expose{array, arrays_.at(array).pages()}, {}, declaration(process, array));
   return {copy.exposed};
 }
 
@@ -49,13 +52,13 @@ void Residency::transfer(WorkerId from, WorkerId to, ArrayId array, const Region
   if (other != kController || !cluster_.workers[mover].is_local) window = expose(other, array, bytes.hull());
   if (window.exposure) after.push_back(*window.exposure);
   const step::Part part{array, bytes.strips()};
-  const auto moved =
-      steps_.add(mover, to == kController ? step::Action(step::Deliver{part, window}) : step::Fetch{part, from, window},
-             {{host_copy(from, array).history, bytes}, {host_copy(to, array).history, bytes, true}},
-             std::move(after));
+  const auto moved = steps_.add(
+      mover, to == kController ? step::Action(step::Deliver{part, window}) : step::Fetch{part, from, window},
+      {{host_copy(from, array).history, bytes}, {host_copy(to, array).history, bytes, true}},
+      std::move(after));
   if (auto& theirs = host_copy(other, array); window.exposure && window.exposure != theirs.exposed)
     steps_.add(other, step::Withdraw{*window.exposure}, {{theirs.history, pages_of(bytes.hull())}}, {moved});
-  host_copy(to, array).valid.add(bytes);
+  validate(to, array, bytes);
   (to == kController     ? statistics_.bytes_to_controller
    : from == kController ? statistics_.bytes_from_controller
                          : statistics_.bytes_between_workers) += bytes.bytes();
@@ -78,7 +81,7 @@ void Residency::read_file(WorkerId host, ArrayId array, const Region& bytes) {
   const bool is_final = !keeps_file(array);
   steps_.add(host, step::ReadFile{{array, bytes.strips()}, is_final, budget_.is_tight(host)},
              {{copy.history, bytes, true}}, declaration(host, array));
-  copy.valid.add(bytes);
+  validate(host, array, bytes);
   statistics_.bytes_from_files += bytes.bytes();
   if (!is_final) return;
   arrays_.at(array).in_file.remove(bytes);
@@ -89,26 +92,35 @@ void Residency::bring_to_host(WorkerId host, const HostUse& use, const Layout& l
   const auto array = use.array;
   auto& state = arrays_.at(array);
   const auto& copy = host_copy(host, array);
-  if (copy.valid.contains(use.footprint.reads.hull()) && copy.valid.contains(use.footprint.writes.hull())) return;
-  const auto missing = use.footprint.needed() - copy.valid;
+  if (copy.valid.contains(use.footprint.reads.hull()) && copy.valid.contains(use.footprint.writes.hull()))
+    return;
+  const auto missing = use.footprint.needed() - copy.valid - state.pristine;
   const auto rest = [&] { return missing - copy.valid; };
   if (missing.empty()) return;
-  for (const auto device : pools_.ids()) {
-    const bool is_own = cluster_.host_of(cluster_.devices[device].worker) == host;
-    for (auto& slice : pools_[device].slices()) {
-      if (slice.array != array) continue;
-      is_own ? download(device, slice, missing & slice.dirty) : download_in_windows(device, slice, missing & slice.dirty);
+  auto sources = holders(array, missing);
+  for (const auto worker : sources) {
+    const bool is_own = cluster_.host_of(worker) == host;
+    for (const auto device : cluster_.devices_of(worker)) {
+      for (auto& slice : pools_[device].slices()) {
+        if (slice.array != array) continue;
+        is_own ? download(device, slice, missing & slice.dirty)
+               : download_in_windows(device, slice, missing & slice.dirty);
+      }
     }
   }
+  if (rest().empty()) return;
   const auto loaded = layout.reach(use.footprint.touched());
   const auto with_gaps = [&](const Region& bytes) { return (bytes & loaded) - copy.valid; };
-  for (const auto source : std::views::keys(state.copies) | std::views::reverse) {  // The controller first.
-    if (source != host) fetch(source, host, array, with_gaps(with_short_rows_joined(rest())));
+  sources.push_back(kController);
+  for (const auto source : sources | std::views::reverse) {
+    if (cluster_.host_of(source) != host && missing.overlaps(host_copy(source, array).valid))
+      fetch(source, host, array, with_gaps(with_short_rows_joined(rest())));
   }
   if (const auto unread = rest() & state.in_file; !unread.empty() && copy.sees_file) {
     read_file(host, array, with_gaps(layout.reach(unread)) & state.in_file);
   } else {
-    for (const auto& window : in_windows(kController, with_gaps(with_short_rows_joined(unread)) & state.in_file)) {
+    for (const auto& window :
+         in_windows(kController, with_gaps(with_short_rows_joined(unread)) & state.in_file)) {
       const ArrayFootprint reading{.reads = window};
       const auto theirs = occupy(kController, {{array, reading}});
       const auto lacking = (theirs.reach(window) & state.in_file) - host_copy(kController, array).valid;

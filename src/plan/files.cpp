@@ -26,7 +26,8 @@ Operation Planner::save(ArrayId array, ByteRange range, step::FileId file, std::
   Region rest(range);
   if (const auto writers = writers_.find(file); writers != writers_.end()) {
     for (const auto worker : writers->second)
-      rest.remove(shares[worker] = residency_.held_by(worker, array, rest - residency_.in_memory(kController, array, rest)));
+      rest.remove(shares[worker] = residency_.held_by(worker, array,
+                                                      rest - residency_.in_memory(kController, array, rest)));
   }
   shares[kController] = std::move(rest);
   std::erase_if(shares, [](const auto& share) { return share.second.empty(); });
@@ -36,10 +37,12 @@ Operation Planner::save(ArrayId array, ByteRange range, step::FileId file, std::
   placement_.policy().use_on_host(array, false);
   for (const auto& [process, bytes] : shares) {
     // What is at hand goes first, before the rest pushes it out.
-    const auto at_hand = budget_.is_tight(cluster_.host_of(process)) ? residency_.in_memory(process, array, bytes) : Region();
+    const auto at_hand =
+        budget_.is_tight(cluster_.host_of(process)) ? residency_.in_memory(process, array, bytes) : Region();
     for (const auto& part : {at_hand, bytes - at_hand}) {
       for (const auto& window : residency_.in_windows(process, part))
-        on_host(process, step::WriteFile{{array, window.strips()}, file, shift}, {{array, {.reads = window}}});
+        on_host(process, step::WriteFile{{array, window.strips()}, file, shift},
+                {{array, {.reads = window}}});
     }
   }
   // Workers sync within the operation, so that it fails if they do.

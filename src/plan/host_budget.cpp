@@ -17,7 +17,8 @@ bool HostBudget::is_tight(WorkerId process, const Claims& claims) const {
   const auto& account = found == accounts_.end() ? kEmpty : found->second;
   auto bytes = account.bytes;
   if (const auto own = claims.find(process); own != claims.end()) {
-    for (const auto& [array, claim] : own->second) bytes += lacking(account.touched, array, claim.touched).bytes();
+    for (const auto& [array, claim] : own->second)
+      bytes += lacking(account.touched, array, claim.touched).bytes();
   }
   return bytes > cluster_.host_bytes(process);
 }
@@ -27,7 +28,8 @@ void HostBudget::check(const Claims& claims) {
     if (!is_tight(process, claims)) continue;
     const auto& account = accounts_[process];
     auto pages = account.unreserved;
-    for (const auto& [array, claim] : arrays) pages[array].add(lacking(account.reserved, array, claim.written));
+    for (const auto& [array, claim] : arrays)
+      pages[array].add(lacking(account.reserved, array, claim.written));
     std::erase_if(pages, [](const auto& entry) { return entry.second.empty(); });
     if (!pages.empty()) throw NeedsDisk(process, std::move(pages));
   }

@@ -61,7 +61,8 @@ PageSet HostCache::admit(const PageSet& wanted) {
     auto& array = arrays_[id];
     Region own;
     for (const auto range : array.pinned.empty() ? pages.ranges() : (pages - array.pinned).ranges()) {
-      if (const auto same = array.runs.find(range.begin); same == array.runs.end() || same->second.end != range.end)
+      if (const auto same = array.runs.find(range.begin);
+          same == array.runs.end() || same->second.end != range.end)
         carve(array, range, own);
       array.runs[range.begin] = {range.end, clock_};
     }

@@ -39,7 +39,8 @@ Residency::HostUses host_uses(const Launch& launch, const Footprint& footprint,
                               const std::map<ArrayId, ScratchArray>& stand_ins) {
   Residency::HostUses uses;
   for (const auto& [array, own] : footprint.arrays) {
-    const auto share = std::max(own.reads.bytes(), own.writes.bytes()) / volume(launch.block) / volume(launch.grid);
+    const auto share =
+        std::max(own.reads.bytes(), own.writes.bytes()) / volume(launch.block) / volume(launch.grid);
     uses.push_back({in_use(array, stand_ins), own, share < kHugePageBytes});
   }
   return uses;
@@ -90,7 +91,8 @@ bool Planner::can_wait(const LaunchRequest& request) const {
 void Planner::require_host_room(const LaunchRequest& request, WorkerId worker, const Cut::Share& share,
                                 const StandIns& stand_ins) const {
   for (const auto& part : share.parts) {
-    const auto needed = residency_.bytes_to_hold(worker, host_uses(request.launch, part.footprint, stand_ins));
+    const auto needed =
+        residency_.bytes_to_hold(worker, host_uses(request.launch, part.footprint, stand_ins));
     if (needed <= cluster_.host_bytes(worker)) continue;
     const auto& [cause, cure] = request.cut->reason;
     throw CapacityError(fmt::format(
@@ -134,13 +136,28 @@ QueuedLaunch Planner::admit(const LaunchRequest& request) {
 
 std::vector<Operation> Planner::launch(std::span<const QueuedLaunch> queue) {
   const auto device = queue.front().devices.front();
-  const auto room = uses_pool(device, *queue.front().cut) ? residency_.pool(device).capacity()
+  const auto room = uses_pool(device, *queue.front().cut)
+                        ? residency_.pool(device).capacity()
                         : room_for_pieces(cluster_.host_bytes(cluster_.devices[device].worker));
-  if (const auto group = leading_group(queue, room))
-    return run_together(queue, *group);
   std::vector<Operation> operations;
-  operations.push_back(run_alone(queue.front()));
+  if (const auto group = leading_group(queue, room)) {
+    operations = run_together(queue, *group);
+  } else {
+    operations.push_back(run_alone(queue.front()));
+  }
+  for (std::size_t i = 0; i < operations.size(); ++i) watch(queue[i], operations[i]);
+  note_link(queue[operations.size() - 1], operations.back().effects);
   return operations;
+}
+
+void Planner::watch(const QueuedLaunch& queued, Operation& operation) {
+  const auto& cut = *queued.cut;
+  if (cut.shares.size() == 1 || cut.shares.size() != placement_.devices().size() ||
+      cut.weights != placement_.balancer().weights() || placement_.policy().is_named())
+    return;
+  std::uint64_t bytes = 0;
+  for (const auto& [array, own] : operation.effects) bytes += own.touched().bytes();
+  placement_.balancer().watch(operation.steps, bytes);
 }
 
 std::vector<Operation> Planner::run_together(std::span<const QueuedLaunch> queue, const Group& group) {
@@ -205,39 +222,41 @@ void Planner::run_share(DeviceId device, const Launch& launch, const Cut& cut, c
 
 void Planner::combine(WorkerId worker, const Reduction& reduction, const Region& bytes, ArrayId copy) {
   for (const auto& window : residency_.in_windows(worker, bytes)) {
-    on_host(worker, step::Combine{{reduction.array, window.strips()}, copy, reduction.operation, reduction.bytes},
+    on_host(worker,
+            step::Combine{{reduction.array, window.strips()}, copy, reduction.operation, reduction.bytes},
             {{copy, {.reads = window}}, {reduction.array, {window, window}}});
   }
 }
 
-void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Itinerary& itinerary,
-                        const StandIns& stand_ins) {
-  const auto& seat = cluster_.devices[device];
-  const auto& part = itinerary.part();
-  const auto& footprint = part.footprint;
-  const Pool::NextUse next_use = [&](const Slice& slice) { return itinerary.next_use(slice); };
-  auto& kernel = kernels_.at(launch.kernel);
-  const auto [code, is_new] = kernel.copies.try_emplace(seat.worker);
-  if (is_new)
-    steps_.add(seat.worker, step::AddKernel{launch.kernel, *kernel.image}, {{code->second, kOneByte, true}});
+void Planner::use_code(WorkerId worker, KernelId id, Residency::Use& use) {
+  auto& kernel = kernels_.at(id);
+  const auto [code, is_new] = kernel.copies.try_emplace(worker);
+  if (is_new) steps_.add(worker, step::AddKernel{id, *kernel.image}, {{code->second, kOneByte, true}});
+  use.accesses.push_back({code->second, kOneByte, kernel.image->is_binary});
+}
 
-  if (kernel.image->is_binary) kernel.home = device;
-  Residency::Use use{{{code->second, kOneByte, kernel.image->is_binary}}};
-  std::vector<step::Place> places;
-  if (!uses_pool(device, cut)) {
-    const auto uses = host_uses(launch, footprint, stand_ins);
-    residency_.use_host(seat.worker, uses, use);
-    for (const auto& own : uses) {
-      if (seat.info.is_gpu()) residency_.note_locked(seat.worker, own.array);
-    }
-  } else if (stand_ins.empty()) {
-    places = residency_.use_pool(device, footprint.slices, use, next_use);
-  } else {
+std::vector<step::Place> Planner::stage(DeviceId device, const Launch& launch, const Cut& cut,
+                                        const Footprint& footprint, const StandIns& stand_ins,
+                                        const Pool::NextUse& next_use, Residency::Use& use) {
+  if (uses_pool(device, cut)) {
+    if (stand_ins.empty()) return residency_.use_pool(device, footprint.slices, use, next_use);
     Pool::Wanted wanted;
     add_slices(wanted, footprint, stand_ins);
-    places = residency_.use_pool(device, wanted, use, next_use);
+    return residency_.use_pool(device, wanted, use, next_use);
   }
+  const auto& seat = cluster_.devices[device];
+  const auto uses = host_uses(launch, footprint, stand_ins);
+  residency_.use_host(seat.worker, uses, use);
+  for (const auto& own : uses) {
+    if (seat.info.is_gpu()) residency_.note_locked(seat.worker, own.array);
+  }
+  return {};
+}
 
+step::Run Planner::run_order(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part,
+                             const std::vector<step::Place>& places, const StandIns& stand_ins) const {
+  const auto& seat = cluster_.devices[device];
+  const auto& footprint = part.footprint;
   step::Run run{seat.index,
                 footprint.carries_state() ? with_state(launch, cut, stand_ins.at(kCarriedState)) : launch,
                 part.piece};
@@ -248,16 +267,37 @@ void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, c
             std::ranges::find(run.launch.arrays, array, &ArrayArgument::array)->base,
             places.empty() ? std::nullopt : std::optional(places[reach.slice])};
   };
-  std::ranges::transform(footprint.sites, std::back_inserter(run.sites), bind);
-  std::ranges::transform(footprint.arguments, std::back_inserter(run.arrays), bind);
+  run.sites.resize(footprint.sites.size());
+  run.arrays.resize(footprint.arguments.size());
+  std::ranges::transform(footprint.sites, run.sites.begin(), bind);
+  std::ranges::transform(footprint.arguments, run.arrays.begin(), bind);
   run.variant = variant_for(cut, part, run.sites, seat.info.is_gpu());
-  run.prints = kernel.image->prints;
-  steps_.add(seat.worker, std::move(run), use.accesses, std::move(use.after));
+  run.prints = kernels_.at(launch.kernel).image->prints;
+  return run;
+}
+
+void Planner::count_pieces(DeviceId device, std::uint64_t count) {
+  statistics_.pieces += count;
+  statistics_.workers[cluster_.devices[device].worker].pieces += count;
+  statistics_.devices[device].pieces += count;
+}
+
+void Planner::run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Itinerary& itinerary,
+                        const StandIns& stand_ins) {
+  const auto worker = cluster_.devices[device].worker;
+  const auto& part = itinerary.part();
+  const auto& footprint = part.footprint;
+  if (auto& kernel = kernels_.at(launch.kernel); kernel.image->is_binary) kernel.home = device;
+  Residency::Use use;
+  use_code(worker, launch.kernel, use);
+  const auto places = stage(
+      device, launch, cut, footprint, stand_ins,
+      [&](const Slice& slice) { return itinerary.next_use(slice); }, use);
+  steps_.add(worker, run_order(device, launch, cut, part, places, stand_ins), use.accesses,
+             std::move(use.after));
   if (footprint.carries_state() && part.piece.trips().end == Piece::kEndless)
     residency_.invalidate(stand_ins.at(kCarriedState).id, footprint.arrays.at(kCarriedState).reads);
-  ++statistics_.pieces;
-  ++statistics_.workers[seat.worker].pieces;
-  ++statistics_.devices[device].pieces;
+  count_pieces(device, 1);
 }
 
 }  // namespace outspan

@@ -21,7 +21,8 @@ Placement::Placement(const Cluster& cluster, const Residency& residency, const S
       residency_(residency),
       statistics_(statistics),
       policy_(cluster.policy,
-              cluster.policy.is_among_devices ? cluster.usable_devices() : cluster.workers.size()) {
+              cluster.policy.is_among_devices ? cluster.usable_devices() : cluster.workers.size()),
+      balancer_(cluster) {
   const auto last = cluster.devices[static_cast<DeviceId>(cluster.usable_devices() - 1)].worker;
   std::ranges::copy(id_range(WorkerId{}, successor(last)), std::back_inserter(living_));
   choose_devices();
@@ -41,7 +42,8 @@ const std::vector<WorkerId>& Placement::workers() const {
 }
 
 std::uint64_t Placement::room_of(DeviceId device) const {
-  return cluster_.devices[device].info.capacity == kUnlimited ? kUnlimited : residency_.pool(device).capacity();
+  return cluster_.devices[device].info.capacity == kUnlimited ? kUnlimited
+                                                              : residency_.pool(device).capacity();
 }
 
 void Placement::choose_devices() {
@@ -51,19 +53,14 @@ void Placement::choose_devices() {
     auto& most = largest[cluster_.devices[id].worker];
     most = std::max(most, room_of(id));
   }
-  devices_.clear();
+  const auto before = std::exchange(devices_, {});
   for (const auto id : usable) {
     const auto worker = cluster_.devices[id].worker;
-    if (std::ranges::count(living_, worker) > 0 &&
-        room_of(id) >= largest[worker] / kLeastUsefulPart)
+    if (std::ranges::binary_search(living_, worker) && room_of(id) >= largest[worker] / kLeastUsefulPart)
       devices_.push_back(id);
   }
-}
-
-CutLimits Placement::limits() const {
-  CutLimits limits{.workers = workers().size(), .devices = devices_.size()};
-  if (policy_.is_named()) limits.workers = 1;
-  if (policy_.settings().rule == PolicySettings::Rule::Current) limits.devices = 1;
+  if (devices_ != before) balancer_.restart(devices_);
+  auto& limits = limits_ = {.workers = living_.size(), .devices = devices_.size()};
   for (const auto id : devices_) {
     const auto& info = cluster_.devices[id].info;
     limits.device_bytes = std::min(limits.device_bytes, room_of(id));
@@ -74,11 +71,19 @@ CutLimits Placement::limits() const {
     limits.works_on_host |= info.capacity == kUnlimited;
     limits.may_use_host |= !info.is_capped;
   }
+}
+
+CutLimits Placement::limits() const {
+  auto limits = limits_;
+  limits.workers = workers().size();
+  if (policy_.is_named()) limits.workers = 1;
+  if (!policy_.is_named()) limits.weights = balancer_.weights();
+  if (policy_.settings().rule == PolicySettings::Rule::Current) limits.devices = 1;
   return limits;
 }
 
 /// The one that saves most traffic, first between workers and then to the device; in a tie, the one that has
-/// had least to do.
+/// had least to do for its speed.
 DeviceId Placement::best_device(const std::vector<DeviceId>& candidates,
                                 const ArrayFootprints& footprints) const {
   if (candidates.size() == 1) return candidates.front();
@@ -90,7 +95,11 @@ DeviceId Placement::best_device(const std::vector<DeviceId>& candidates,
       in_worker += residency_.held_only_by(cluster_.devices[device].worker, array, touched).bytes();
       in_pool += residency_.pool(device).held(array, touched).bytes();
     }
-    return std::tuple(in_worker, in_pool, kUnlimited - statistics_.devices[device].pieces);
+    const auto& weights = balancer_.weights();
+    const auto speed =
+        weights ? weights->parts[std::ranges::lower_bound(devices_, device) - devices_.begin()] : 1;
+    return std::tuple(in_worker, in_pool,
+                      speed / static_cast<double>(statistics_.devices[device].pieces + 1));
   });
 }
 
@@ -120,15 +129,15 @@ Placement::Seating Placement::for_launch(const Launch& launch, const Cut& cut) c
   auto candidates = devices_;
   std::erase_if(candidates,
                 [&](DeviceId id) { return cut.shortfall && cluster_.devices[id].info.is_capped; });
-  auto seating = among(std::move(candidates), launch, cut);
-  if (cut.shares.size() == 1) return seating;
+  if (cut.shares.size() == 1) return among(std::move(candidates), launch, cut);
+  auto seating = policy_.is_named() ? among(std::move(candidates), launch, cut) : Seating();
   seating.devices = devices_;
   seating.devices.resize(cut.shares.size());
   if (cut.shares.size() > workers().size()) return seating;
   for (std::size_t i = 0; i < cut.shares.size(); ++i) {
-    candidates = devices_;
-    std::erase_if(candidates, [&](DeviceId id) { return cluster_.devices[id].worker != living_[i]; });
-    seating.devices[i] = best_device(candidates, cut.shares[i].total);
+    const auto own = std::ranges::equal_range(devices_, living_[i], {},
+                                              [this](DeviceId id) { return cluster_.devices[id].worker; });
+    seating.devices[i] = best_device({own.begin(), own.end()}, cut.shares[i].total);
   }
   return seating;
 }

@@ -1,12 +1,13 @@
 #pragma once
+#include "plan/balancer.hpp"
 #include "plan/cutter.hpp"
 #include "plan/policy.hpp"
 #include "plan/residency.hpp"
 
 namespace outspan {
 
-/// Knows which workers and devices are in use, and chooses among them by where the bytes are, or by a named
-/// policy. What needs a worker throws WorkerError once all are lost.
+/// Knows which workers and devices are in use, and chooses among them by where the bytes are and how fast
+/// they are, or by a named policy. What needs a worker throws WorkerError once all are lost.
 class Placement {
 public:
   /// All three must outlive it.
@@ -22,6 +23,9 @@ public:
   void lose(WorkerId worker);
 
   Policy& policy() { return policy_; }
+  const Policy& policy() const { return policy_; }
+  Balancer& balancer() { return balancer_; }
+  const Balancer& balancer() const { return balancer_; }
 
   struct Seating {
     std::vector<DeviceId> devices;  ///< One for each share.
@@ -54,7 +58,9 @@ private:
   const Statistics& statistics_;
   std::vector<WorkerId> living_;
   std::vector<DeviceId> devices_;
+  CutLimits limits_;  // as far as they depend on `devices_`
   Policy policy_;
+  Balancer balancer_;
 };
 
 }  // namespace outspan

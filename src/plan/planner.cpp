@@ -144,9 +144,11 @@ Operation Planner::access(ArrayId array, const ArrayFootprint& footprint, bool p
   residency_.add_claims(claims, kController, array, footprint);
   const auto needed = pins ? residency_.bytes_to_hold(kController, {{array, footprint}}) : 0;
   if (needed > cluster_.controller_bytes) {
-    throw CapacityError(fmt::format(
-        "Arrays whose addresses the program has must stay in memory. They would take {}, but host_memory is {}. "
-        "Free some of them, or raise host_memory.", format_bytes(needed), format_bytes(cluster_.controller_bytes)));
+    throw CapacityError(
+        fmt::format("Arrays whose addresses the program has must stay in memory. They would take {}, but "
+                    "host_memory is {}. "
+                    "Free some of them, or raise host_memory.",
+                    format_bytes(needed), format_bytes(cluster_.controller_bytes)));
   }
   budget_.claim(claims);
   placement_.policy().use_on_host(array, !footprint.writes.empty());
@@ -265,6 +267,7 @@ void Planner::succeed(const Step& step) {
 void Planner::finish(StepId step) {
   steps_.finish(step);
   being_freed_.erase(step);
+  placement_.balancer().finish(step);
 }
 
 std::uint64_t Planner::free_bytes(DeviceId device) const {
@@ -273,9 +276,7 @@ std::uint64_t Planner::free_bytes(DeviceId device) const {
     const auto all = cluster_.workers[seat.worker].host_bytes;
     return all - std::min(all, residency_.cache(seat.worker).bytes());
   }
-  auto bytes = residency_.pool(device).capacity();
-  for (const auto& slice : residency_.pool(device).slices()) bytes -= slice.space.size();
-  return bytes;
+  return residency_.pool(device).capacity() - residency_.pool(device).used_bytes();
 }
 
 std::map<ArrayId, Region> Planner::lose(WorkerId worker) {

@@ -2,6 +2,7 @@
 #include <memory>
 #include <span>
 
+#include "plan/chain.hpp"
 #include "plan/grouping.hpp"
 #include "plan/host_budget.hpp"
 #include "plan/itinerary.hpp"
@@ -9,12 +10,14 @@
 
 namespace outspan {
 
-/// What an operation does to the arrays, as the program sees it. `writes` is what a failure spoils.
-using Effects = std::map<ArrayId, ArrayFootprint>;
-
 struct Operation {
   Steps steps;  ///< The last one is a step::Conclude.
   Effects effects;
+  /// For a chain: what each link does, and the link of each launch.
+  struct Calls {
+    std::vector<EffectsPtr> effects;
+    Bytes order;
+  } calls;
 };
 
 Effects launch_effects(const Launch& launch, const Cut& cut);
@@ -53,6 +56,11 @@ public:
   /// Plans one or more launches from the start of the queue. Their steps are interleaved, and their
   /// conclusions come last.
   [[nodiscard]] std::vector<Operation> launch(std::span<const QueuedLaunch> queue);
+  /// Takes the launches that need no admission. Call `run_chain` before anything else is planned or admitted,
+  /// and clear it before anything but a launch is.
+  Chain& chain() { return chain_; }
+  /// It must have calls.
+  [[nodiscard]] Operation run_chain();
 
   /// Null unless one has been kept, and the bytes have not been written since.
   SummaryPtr summary(const Indices& indices) const;
@@ -61,8 +69,8 @@ public:
   /// `operation` is the conclusion of that, and `granules` is what its steps have reported.
   SummaryPtr keep_summary(const Indices& indices, StepId operation, const std::vector<Extremes>& granules);
 
-  /// The program reads or writes the controller's memory, in the conclusion: at most about a window_bytes of it,
-  /// unless it `pins` the bytes. Those stay until the array is freed, or else it throws CapacityError.
+  /// The program reads or writes the controller's memory, in the conclusion: at most about a window_bytes of
+  /// it, unless it `pins` the bytes. Those stay until the array is freed, or else it throws CapacityError.
   [[nodiscard]] Operation access(ArrayId array, const ArrayFootprint& footprint, bool pins = false);
   /// Throws the NeedsDisk that accesses to these bytes would, however many they are.
   void check_access(ArrayId array, const ArrayFootprint& footprint);
@@ -101,6 +109,10 @@ public:
   /// Asks a GPU, of which there must be one.
   [[nodiscard]] Operation inspect(const std::string& binary, const std::string& symbol);
 
+  /// For a step that `is_timed`; see Balancer::measure.
+  void measure(const Step& step, std::int64_t duration, std::int64_t ended);
+  /// The unfinished launches whose times will tell how to share later ones.
+  std::size_t timed_launches() const { return placement_.balancer().watched(); }
   /// For each finished step that has not failed.
   void succeed(const Step& step);
   void finish(StepId step);
@@ -122,6 +134,7 @@ private:
     std::map<WorkerId, AccessHistory> copies;  // of one byte, which runs read
     /// Machine code may keep state in its variables, so its launches run in order, on the GPU of the first.
     std::optional<DeviceId> home;
+    std::uint64_t nanoseconds = Chain::kBatchNanoseconds;  ///< Of a launch in its latest chain.
   };
 
   /// For one share: the scratch arrays that stand for its carried state and for its private copies.
@@ -152,7 +165,19 @@ private:
                  const StandIns& stand_ins);
   void run_piece(DeviceId device, const Launch& launch, const Cut& cut, const Itinerary& itinerary,
                  const StandIns& stand_ins);
+  void use_code(WorkerId worker, KernelId id, Residency::Use& use);
+  /// Returns where each slice lies; nothing for host memory.
+  std::vector<step::Place> stage(DeviceId device, const Launch& launch, const Cut& cut,
+                                 const Footprint& footprint, const StandIns& stand_ins,
+                                 const Pool::NextUse& next_use, Residency::Use& use);
+  step::Run run_order(DeviceId device, const Launch& launch, const Cut& cut, const Cut::Part& part,
+                      const std::vector<step::Place>& places, const StandIns& stand_ins) const;
+  void count_pieces(DeviceId device, std::uint64_t count);
+  void watch(const QueuedLaunch& queued, Operation& operation);
   void combine(WorkerId worker, const Reduction& reduction, const Region& bytes, ArrayId copy);
+
+  // repeats.cpp
+  void note_link(const QueuedLaunch& queued, const Effects& effects);
 
   Cluster cluster_;
   std::map<StepId, NeedsRoom> growing_;
@@ -161,6 +186,7 @@ private:
   HostBudget budget_;
   Residency residency_;
   Placement placement_;
+  Chain chain_;
   std::map<KernelId, KernelState> kernels_;
   std::map<ArrayId, AccessHistory> conclusions_;
   AccessHistory printed_;  // of one byte, which the conclusions of launches that print write

@@ -72,7 +72,7 @@ Slice* Pool::find(const Footprint::Slice& wanted) {
 Slice* Pool::allocate(const Footprint::Slice& wanted) {
   const auto space = take_space(free_, wanted.shape);
   if (!space) return nullptr;
-  peak_bytes_ = std::max(peak_bytes_, bytes_ - free_.bytes());
+  peak_bytes_ = std::max(peak_bytes_, used_bytes());
   return &slices_.emplace_back(
       Slice{.array = wanted.array, .shape = wanted.shape, .space = *space, .last_turn = turn_});
 }

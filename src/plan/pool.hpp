@@ -67,6 +67,7 @@ public:
   std::list<Slice>& slices() { return slices_; }
   const std::list<Slice>& slices() const { return slices_; }
   AccessHistory& history() { return history_; }
+  std::uint64_t used_bytes() const { return bytes_ - free_.bytes(); }
   std::uint64_t peak_bytes() const { return peak_bytes_; }
 
 private:

@@ -17,32 +17,64 @@ ByteRange whole_units(ByteRange range, std::uint64_t unit) {
 
 }  // namespace
 
-Residency::Residency(const Cluster& cluster, const HostBudget& budget, StepList& steps, Statistics& statistics)
-    : cluster_(cluster), budget_(budget), steps_(steps), statistics_(statistics), is_lost_(cluster.workers.size()) {
+Residency::Residency(const Cluster& cluster, const HostBudget& budget, StepList& steps,
+                     Statistics& statistics)
+    : cluster_(cluster), budget_(budget), steps_(steps), statistics_(statistics) {
   caches_.try_emplace(kController, cluster.controller_bytes);
   for (const auto worker : cluster.workers.ids()) caches_.try_emplace(worker, cluster.host_bytes(worker));
   for (const auto& [worker, index, info] : cluster.devices) {
-    const auto most = info.capacity == kUnlimited ? std::min(kSparePoolBytes, cluster.host_bytes(worker)) : kUnlimited;
-    pools_.emplace_back(std::min(info.pool_bytes, most), std::min(info.capacity, most), info.is_gpu() ? kGpuDepth : kCpuDepth);
+    const auto most =
+        info.capacity == kUnlimited ? std::min(kSparePoolBytes, cluster.host_bytes(worker)) : kUnlimited;
+    pools_.emplace_back(std::min(info.pool_bytes, most), std::min(info.capacity, most),
+                        info.is_gpu() ? kGpuDepth : kCpuDepth);
   }
 }
 
 void Residency::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file) {
   auto& state = arrays_[array] = {bytes, base};
   (is_in_file ? state.in_file : state.pristine) = ByteRange{0, bytes};
-  state.copies[kController] = {.valid = state.pristine, .sees_file = true};
-  for (const auto worker : cluster_.workers.ids()) {
-    state.copies[worker].valid = cluster_.host_of(worker) == worker && !is_lost_[worker] ? state.pristine : Region();
-  }
+  state.copies[kController].sees_file = true;
+}
+
+const Residency::HostCopy& Residency::host_copy(WorkerId process, ArrayId array) const {
+  static const HostCopy kUntouched;
+  const auto& copies = arrays_.at(array).copies;
+  const auto found = copies.find(cluster_.host_of(process));
+  return found == copies.end() ? kUntouched : found->second;
+}
+
+std::vector<WorkerId> Residency::holders(ArrayId array, const Region& bytes) const {
+  return cluster_.workers.size() == 1 ? std::vector{WorkerId{}} : arrays_.at(array).directory.holders(bytes);
+}
+
+void Residency::note_holder(WorkerId process, ArrayId array, const Region& bytes) {
+  if (process != kController && cluster_.workers.size() > 1) arrays_.at(array).directory.add(process, bytes);
+}
+
+void Residency::validate(WorkerId host, ArrayId array, const Region& bytes) {
+  host_copy(host, array).valid.add(bytes);
+  note_holder(host, array, bytes);
+}
+
+void Residency::note_level(WorkerId host) {
+  if (cluster_.is_traced && cluster_.host_of(host) == host) steps_.note({host, {}, cache(host).bytes()});
+}
+
+void Residency::note_level(DeviceId device) {
+  const auto& seat = cluster_.devices[device];
+  if (cluster_.is_traced && pools_[device].peak_bytes() > 0)
+    steps_.note({seat.worker, seat.index, pools_[device].used_bytes()});
 }
 
 void Residency::free_array(ArrayId array) {
   auto& state = arrays_.at(array);
-  for (auto& pool : pools_) {
+  for (const auto device : pools_.ids()) {
+    auto& pool = pools_[device];
     for (auto slice = pool.slices().begin(); slice != pool.slices().end();) {
       const auto& candidate = *slice++;
       if (candidate.array == array) pool.remove(candidate);
     }
+    note_level(device);
   }
   for (auto& [process, copy] : state.copies) {  // The controller comes last.
     if (process != kController && !copy.declared) continue;
@@ -50,17 +82,18 @@ void Residency::free_array(ArrayId array) {
     for (const auto& step : {copy.exposed, copy.reserved}) {
       if (step) after.push_back(*step);
     }
-    const auto release = steps_.add(process, step::Release{array},
-               {{host_copy(process, array).history, state.pages(), true}}, std::move(after));
+    const auto release =
+        steps_.add(process, step::Release{array}, {{host_copy(process, array).history, state.pages(), true}},
+                   std::move(after));
     caches_.at(process).give_back(release, caches_.at(process).remove(array), steps_);
+    note_level(process);
   }
   arrays_.erase(array);
 }
 
 Region Residency::held_by(WorkerId worker, ArrayId array, const Region& bytes) const {
-  auto held = bytes & arrays_.at(array).copies.at(worker).valid;
-  for (const auto device : pools_.ids()) {
-    if (cluster_.devices[device].worker != worker) continue;
+  auto held = cluster_.host_of(worker) == worker ? bytes & host_copy(worker, array).valid : Region();
+  for (const auto device : cluster_.devices_of(worker)) {
     for (const auto& slice : pools_[device].slices()) {
       if (slice.array == array) held.add(bytes & slice.dirty);
     }
@@ -70,8 +103,9 @@ Region Residency::held_by(WorkerId worker, ArrayId array, const Region& bytes) c
 
 Region Residency::held_only_by(WorkerId worker, ArrayId array, const Region& bytes) const {
   auto held = held_by(worker, array, bytes);
-  for (const auto& [process, copy] : arrays_.at(array).copies) {
-    if (process != worker && !held.empty()) held = held - copy.valid;
+  held = held - host_copy(kController, array).valid;
+  for (const auto other : holders(array, held)) {
+    if (other != worker) held = held - host_copy(other, array).valid;
   }
   return held;
 }
@@ -79,7 +113,7 @@ Region Residency::held_only_by(WorkerId worker, ArrayId array, const Region& byt
 std::vector<StepId> Residency::declaration(WorkerId process, ArrayId array) {
   if (process == kController) return {};
   auto& state = arrays_.at(array);
-  auto& declared = state.copies.at(process).declared;
+  auto& declared = state.copies[process].declared;
   if (!declared) declared = steps_.add(process, step::Declare{array, state.bytes, state.base}, {});
   return {*declared};
 }
@@ -130,7 +164,7 @@ Region Residency::gather(DeviceId device, Slice& slice, Region bytes) {
       if (other.array != slice.array || !other.is_plain()) continue;
       auto part = bytes & other.valid;
       if (!part.empty() && (source != device || !other.shares_much_with(slice.shape)))
-        part.remove(host_copy(seat.worker, slice.array).valid);
+        part = part - host_copy(seat.worker, slice.array).valid - arrays_.at(slice.array).pristine;
       if (part.empty() || part.has_strips()) continue;
       steps_.add(seat.worker,
                  step::Move{{slice.array, part.strips()},
@@ -166,6 +200,7 @@ void Residency::upload(DeviceId device, Slice& slice, const Region& bytes) {
     statistics_.bytes_to_device += data.bytes();
   }
   slice.valid.add(bytes);
+  note_holder(seat.worker, slice.array, bytes);
 }
 
 void Residency::evict(DeviceId device, Slice& slice) {
@@ -203,22 +238,31 @@ void Residency::invalidate(ArrayId array, const Region& bytes) {
   auto& state = arrays_.at(array);
   state.pristine.remove(bytes);
   state.in_file.remove(bytes);
-  for (auto& [process, copy] : state.copies) {
-    for (auto* own : {&copy.valid, &copy.spilled, &copy.unsaved}) own->remove(bytes);
-  }
-  for (auto& pool : pools_) {
-    for (auto& slice : pool.slices()) {
-      if (slice.array != array) continue;
-      slice.valid.remove(bytes);
-      slice.dirty.remove(bytes);
+  const auto forget = [&](WorkerId process) {
+    const auto found = state.copies.find(process);
+    if (found == state.copies.end()) return;
+    for (auto* own : {&found->second.valid, &found->second.spilled, &found->second.unsaved})
+      own->remove(bytes);
+  };
+  forget(kController);
+  for (const auto worker : holders(array, bytes)) {
+    forget(worker);
+    for (const auto device : cluster_.devices_of(worker)) {
+      for (auto& slice : pools_[device].slices()) {
+        if (slice.array != array) continue;
+        slice.valid.remove(bytes);
+        slice.dirty.remove(bytes);
+      }
     }
   }
+  if (cluster_.workers.size() > 1) state.directory.clear(bytes);
 }
 
-void Residency::overwrite(Slice& slice, const Region& bytes) {
+void Residency::overwrite(DeviceId device, Slice& slice, const Region& bytes) {
   invalidate(slice.array, bytes);
   slice.valid.add(bytes);
   slice.dirty.add(bytes);
+  note_holder(cluster_.devices[device].worker, slice.array, bytes);
 }
 
 Region Residency::spanned_by(DeviceId device, ArrayId array, const Region& bytes, std::uint64_t unit) const {
@@ -237,7 +281,7 @@ void Residency::fill_in_pool(DeviceId device, ArrayId array, Region bytes, std::
     const auto part =
         Region(whole_units(slice.shape.hull(), has_equal_bytes(word) ? 1 : sizeof word)) & bytes;
     clear(device, slice.in_pool(part), word);
-    overwrite(slice, part);
+    overwrite(device, slice, part);
     bytes.remove(part);
   }
 }
@@ -250,7 +294,7 @@ void Residency::use_host(WorkerId process, const HostUses& uses, Use& use) {
     bring_to_host(host, own, layout);
     invalidate(array, footprint.writes);
     auto& copy = host_copy(host, array);
-    copy.valid.add(footprint.writes);
+    validate(host, array, footprint.writes);
     copy.unsaved.add(footprint.writes);
     use.accesses.push_back({copy.history, footprint.reads - footprint.writes});
     use.accesses.push_back({copy.history, footprint.writes, true});
@@ -261,12 +305,13 @@ void Residency::use_host(WorkerId process, const HostUses& uses, Use& use) {
 std::vector<step::Place> Residency::use_pool(DeviceId device, const Pool::Wanted& wanted, Use& use,
                                              const Pool::NextUse& next_use) {
   const auto slices = make_room(device, wanted, next_use);
+  note_level(device);
   std::vector<step::Place> places;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     const auto& bytes = wanted[i].bytes;
     auto& slice = *slices[i];
     upload(device, slice, bytes.needed() - slice.valid);
-    overwrite(slice, bytes.writes);
+    overwrite(device, slice, bytes.writes);
     use.accesses.push_back({pools_[device].history(), slice.in_pool(bytes.reads - bytes.writes)});
     use.accesses.push_back({pools_[device].history(), slice.in_pool(bytes.writes), true});
     places.push_back(slice.place(cluster_.devices[device].index));
@@ -278,7 +323,7 @@ std::map<ArrayId, Region> Residency::lose(WorkerId worker) {
   std::map<ArrayId, Region> lost;
   for (auto& [array, state] : arrays_) {
     const auto bytes = held_only_by(worker, array, state.pages()) - state.in_file;
-    auto& own = state.copies.at(worker);
+    auto& own = state.copies[worker];
     // Whoever has a copy of what it kept must now keep that.
     auto kept = std::exchange(own.unsaved, {});
     kept.add(std::exchange(own.spilled, {}));
@@ -293,7 +338,6 @@ std::map<ArrayId, Region> Residency::lose(WorkerId worker) {
     while (cluster_.devices[device].worker == worker && !pool.slices().empty())
       pool.remove(pool.slices().front());
   }
-  is_lost_[worker] = true;
   return lost;
 }
 

@@ -1,4 +1,5 @@
 #pragma once
+#include "plan/directory.hpp"
 #include "plan/host_budget.hpp"
 #include "plan/pool.hpp"
 #include "plan/statistics.hpp"
@@ -86,20 +87,22 @@ public:
 private:
   /// Pages move to and from the spill file whole, so none has valid bytes in memory and others only there.
   struct HostCopy {
-    Region valid;    ///< In memory or in the spill file.
+    Region valid;    ///< In memory or in the spill file. What is pristine does not count.
     Region spilled;  ///< In the spill file.
     Region unsaved;  ///< Written here and not yet spilled. Eviction drops the rest, which is elsewhere too.
     Region absent;   ///< Pages that must be restored before they are used.
     Region huge;     ///< Pages that have been made so.
     AccessHistory history;
     std::optional<StepId> declared, exposed, reserved;
-    bool sees_file = false, was_evicted = false, is_sparse = false, may_be_locked = false, was_unpinned = false;
+    bool sees_file = false, was_evicted = false, is_sparse = false, may_be_locked = false,
+         was_unpinned = false;
   };
   struct ArrayState {
     std::uint64_t bytes = 0, base = 0;
     Region in_file;
-    Region pristine;  ///< Never written, and so zero in every process.
-    std::map<WorkerId, HostCopy> copies;
+    Region pristine;                      ///< Never written, and so zero in every process.
+    std::map<WorkerId, HostCopy> copies;  ///< Of the processes that have had to do with it.
+    Directory directory;                  ///< For host memory and pools together. Unused with one worker.
 
     ByteRange pages() const { return {0, round_up(std::max<std::uint64_t>(bytes, 1), kPageBytes)}; }
   };
@@ -113,11 +116,16 @@ private:
   };
 
   HostCopy& host_copy(WorkerId process, ArrayId array) {
-    return arrays_.at(array).copies.at(cluster_.host_of(process));
+    return arrays_.at(array).copies[cluster_.host_of(process)];
   }
-  const HostCopy& host_copy(WorkerId process, ArrayId array) const {
-    return arrays_.at(array).copies.at(cluster_.host_of(process));
-  }
+  const HostCopy& host_copy(WorkerId process, ArrayId array) const;
+  /// The workers that may have some of the bytes, in host memory or in a pool.
+  std::vector<WorkerId> holders(ArrayId array, const Region& bytes) const;
+  void note_holder(WorkerId process, ArrayId array, const Region& bytes);
+  /// The bytes are valid in the host's memory from here on.
+  void validate(WorkerId host, ArrayId array, const Region& bytes);
+  void note_level(WorkerId host);
+  void note_level(DeviceId device);
 
   /// Returns what a step of `process` that names the array must follow.
   std::vector<StepId> declaration(WorkerId process, ArrayId array);
@@ -147,7 +155,7 @@ private:
   void clear(DeviceId device, const Region& space, std::uint32_t word);
   void evict(DeviceId device, Slice& slice);
   std::vector<Slice*> make_room(DeviceId device, const Pool::Wanted& wanted, const Pool::NextUse& next_use);
-  void overwrite(Slice& slice, const Region& bytes);
+  void overwrite(DeviceId device, Slice& slice, const Region& bytes);
 
   const Cluster& cluster_;
   const HostBudget& budget_;
@@ -156,7 +164,6 @@ private:
   std::map<ArrayId, ArrayState> arrays_;
   std::map<WorkerId, HostCache> caches_;
   IdVector<DeviceId, Pool> pools_;
-  IdVector<WorkerId, bool> is_lost_;
 };
 
 }  // namespace outspan

@@ -7,7 +7,8 @@ namespace {
 Region whole_huge_pages(const Region& pages) {
   Region whole;
   for (const auto range : pages.ranges()) {
-    whole.add(range.clipped_to({round_up(range.begin, kHugePageBytes), range.end / kHugePageBytes * kHugePageBytes}));
+    whole.add(range.clipped_to(
+        {round_up(range.begin, kHugePageBytes), range.end / kHugePageBytes * kHugePageBytes}));
   }
   return whole;
 }
@@ -73,7 +74,9 @@ std::vector<Region> Residency::in_windows(WorkerId process, const Region& bytes)
 
 Region Residency::in_memory(WorkerId process, ArrayId array, const Region& bytes) const {
   const auto& copy = host_copy(process, array);
-  return (bytes & copy.valid) - copy.absent;
+  auto held = bytes & copy.valid;
+  held.add(bytes & arrays_.at(array).pristine);
+  return held - copy.absent;
 }
 
 Residency::Layout Residency::lay_out(WorkerId host, const HostUses& uses, bool is_tight) const {
@@ -101,6 +104,7 @@ Residency::Layout Residency::occupy(WorkerId host, const HostUses& uses) {
   auto layout = lay_out(host, uses, budget_.is_tight(host));
   auto fresh = cache(host).admit(layout.pages);
   for (const auto& [array, pages] : cache(host).choose_victims()) evict_pages(host, array, pages);
+  if (!fresh.empty()) note_level(host);
   for (const auto& use : uses) {
     const auto own = fresh.extract(use.array);
     make_ready(host, use, layout, own ? own.mapped() : Region());
@@ -109,8 +113,8 @@ Residency::Layout Residency::occupy(WorkerId host, const HostUses& uses) {
   return layout;
 }
 
-/// Whatever touches the fresh pages first comes after the steps that have made room for them. Huge pages halve
-/// the cost of that touch, and speed up every later one.
+/// Whatever touches the fresh pages first comes after the steps that have made room for them. Huge pages
+/// halve the cost of that touch, and speed up every later one.
 void Residency::make_ready(WorkerId host, const HostUse& use, const Layout& layout, const Region& fresh) {
   auto& copy = host_copy(host, use.array);
   const auto& pages = layout.pages.at(use.array);
@@ -166,9 +170,10 @@ void Residency::evict_pages(WorkerId host, ArrayId array, const Region& pages) {
   copy.unsaved.remove(unsaved);
   copy.spilled.add(unsaved);
   copy.absent.add(pages_of(pages & copy.spilled) & pages);
-  copy.valid.remove(pages - copy.spilled - arrays_.at(array).pristine);
+  copy.valid.remove(pages - copy.spilled);
   for (const auto range : pages.ranges())
-    copy.huge.remove(ByteRange{range.begin / kHugePageBytes * kHugePageBytes, round_up(range.end, kHugePageBytes)});
+    copy.huge.remove(
+        ByteRange{range.begin / kHugePageBytes * kHugePageBytes, round_up(range.end, kHugePageBytes)});
 }
 
 }  // namespace outspan

@@ -97,7 +97,7 @@ struct OpenInput {
 /// Reads bytes of a loaded array from its file.
 struct ReadFile {
   Part part;
-  bool is_final = false;  ///< These bytes will not be read again.
+  bool is_final = false;    ///< These bytes will not be read again.
   bool is_passing = false;  ///< They are part of more than memory holds, so no cache should keep them.
 };
 
@@ -196,8 +196,13 @@ struct Run {
   std::vector<Binding> sites;
   std::vector<Binding> arrays;  ///< As Footprint::arguments.
   ptx::Variant variant;
-  bool is_timed = false;  ///< Whether the planner wants to hear how long it took.
   bool prints = false;  ///< Whether its report may bring text.
+};
+/// Runs launches one after another. Each is one of `links`, with parameters of its own. None prints.
+struct Chain {
+  std::vector<Run> links;
+  Bytes order;       ///< The link of each.
+  Bytes parameters;  ///< Of each, end to end.
 };
 
 /// Ends an operation, in the controller. It follows the operation's steps, and the conclusions of all earlier
@@ -205,19 +210,28 @@ struct Run {
 struct Conclude {};
 
 using Action =
-    std::variant<Declare, Release, AddKernel, DropKernel, Expose, Withdraw, Fetch, Deliver, Occupy, Reserve, Evict,
-                 Restore, Unpin, OpenInput, ReadFile, OpenOutput, WriteFile, CloseOutput, Upload, Download, Move,
-                 Clear, Grow, Inspect, Fill, Copy, Combine, Summarise, Run, Conclude>;
+    std::variant<Declare, Release, AddKernel, DropKernel, Expose, Withdraw, Fetch, Deliver, Occupy, Reserve,
+                 Evict, Restore, Unpin, OpenInput, ReadFile, OpenOutput, WriteFile, CloseOutput, Upload,
+                 Download, Move, Clear, Grow, Inspect, Fill, Copy, Combine, Summarise, Run, Chain, Conclude>;
 
 }  // namespace outspan::step
 
 namespace outspan {
+
+/// How much of some memory is in use.
+struct MemoryLevel {
+  WorkerId process{};
+  std::optional<std::uint32_t> device;  ///< Otherwise it is host memory.
+  std::uint64_t bytes = 0;
+};
 
 struct Step {
   StepId id{};
   WorkerId executor = kController;
   std::vector<StepId> after;  ///< Earlier steps only.
   step::Action action;
+  bool is_timed = false;      ///< Whether the planner wants to hear how long it took.
+  std::vector<MemoryLevel> levels;  ///< With Cluster::is_traced: those that have changed, as of this step.
 };
 
 using Steps = std::vector<Step>;

@@ -62,7 +62,7 @@ StepId StepList::add(WorkerId executor, step::Action action, const std::vector<A
   std::ranges::sort(after);
   after.erase(std::unique(after.begin(), after.end()), after.end());
   std::erase_if(after, [&](StepId earlier) { return earlier == id || is_finished(earlier); });
-  steps_.push_back({id, executor, std::move(after), std::move(action)});
+  steps_.push_back({id, executor, std::move(after), std::move(action), false, std::exchange(levels_, {})});
   return id;
 }
 

@@ -47,6 +47,8 @@ public:
 
   StepId add(WorkerId executor, step::Action action, const std::vector<Access>& accesses,
              std::vector<StepId> after = {});
+  /// It goes with the next step.
+  void note(const MemoryLevel& level) { levels_.push_back(level); }
   /// Hands over the steps that have been added since the last call, at the end of `steps`.
   void move_to(Steps& steps);
   /// Adds those to `steps`, and then the conclusion of them all.
@@ -58,6 +60,7 @@ public:
 private:
   bool is_serial_;
   Steps steps_;
+  std::vector<MemoryLevel> levels_;
   StepSet unfinished_;
   StepId next_{};
 };

@@ -30,7 +30,8 @@ Operation Planner::summarise(const Indices& indices) {
     return scan;
   };
   HostBudget::Claims claims;
-  for (const auto& [worker, held] : shares) residency_.add_claims(claims, worker, indices.array, scan_of(held).second);
+  for (const auto& [worker, held] : shares)
+    residency_.add_claims(claims, worker, indices.array, scan_of(held).second);
   budget_.claim(claims);
   for (const auto& [worker, held] : shares) {
     for (const auto& window : residency_.in_windows(worker, held)) {

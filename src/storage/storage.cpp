@@ -116,7 +116,8 @@ void Storage::start(const step::Evict& order, Completion completion) {
 void Storage::start(const step::Restore& order, Completion completion) {
   const auto restore = [this, id = order.part.array](ByteRange pages) {
     const auto array = entry(id);
-    for (const auto range : without_kept(*array, pages).ranges()) spill_.read(id, range, array->pages->data());
+    for (const auto range : without_kept(*array, pages).ranges())
+      spill_.read(id, range, array->pages->data());
   };
   for_each(order.part.ranges(), restore, std::move(completion));
 }
@@ -143,8 +144,8 @@ void Storage::start(const step::ReadFile& order, Completion completion) {
   if (order.is_final && array.unread_bytes == 0) array.source = nullptr;
   lock.unlock();
   const auto shares = source->divide(ranges);
-  const auto read = [source, pages, shares](std::uint64_t index) {
-    source->read(shares[index], pages->data() + shares[index].range.begin);
+  const auto read = [source, pages, shares, is_passing = order.is_passing](std::uint64_t index) {
+    source->read(shares[index], pages->data() + shares[index].range.begin, is_passing);
   };
   in_parallel(shares.size(), read, std::move(completion));
 }

@@ -43,9 +43,7 @@ void Channel::seal(const SessionKeys& keys) {
   longest_ = ~Length{0};
 }
 
-bool Channel::send(std::span<const std::uint8_t> message) {
-  const std::scoped_lock lock(sending_);
-  const bool was_blocked = !backlog_.empty();
+void Channel::append(std::span<const std::uint8_t> message) {
   const auto length = static_cast<Length>(message.size() + (keys_ ? kTagBytes : 0));
   backlog_.resize(backlog_.size() + sizeof length + length);
   auto* payload = backlog_.data() + backlog_.size() - length;
@@ -56,12 +54,23 @@ bool Channel::send(std::span<const std::uint8_t> message) {
   } else {
     std::ranges::copy(message, payload);
   }
-  if (was_blocked) return false;
-  flush();
-  return !backlog_.empty();
 }
 
-void Channel::flush() {
+bool Channel::send(std::span<const std::uint8_t> message) { return post(message), flush(); }
+
+void Channel::post(std::span<const std::uint8_t> message) {
+  const std::scoped_lock lock(sending_);
+  append(message);
+}
+
+bool Channel::flush() {
+  const std::scoped_lock lock(sending_);
+  if (is_blocked_) return false;
+  write_backlog();
+  return is_blocked_;
+}
+
+void Channel::write_backlog() {
   while (flushed_ < backlog_.size()) {
     const auto count = ::send(socket_.get(), backlog_.data() + flushed_, backlog_.size() - flushed_,
                               MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -69,6 +78,7 @@ void Channel::flush() {
     // The receiving side reports a broken connection.
     flushed_ = count < 0 ? backlog_.size() : flushed_ + static_cast<std::size_t>(count);
   }
+  is_blocked_ = flushed_ < backlog_.size();
   drop_consumed(backlog_, flushed_);
 }
 
@@ -76,15 +86,21 @@ void Channel::hang_up() const { shutdown(socket_.get(), SHUT_WR); }
 
 pollfd Channel::interest() const {
   const std::scoped_lock lock(sending_);
-  return {socket_.get(), static_cast<short>(backlog_.empty() ? POLLIN : POLLIN | POLLOUT), 0};
+  return {socket_.get(), static_cast<short>(is_blocked_ ? POLLIN | POLLOUT : POLLIN), 0};
+}
+
+bool Channel::has_message() const {
+  Length length = 0;
+  if (inbox_.size() - taken_ < sizeof length) return false;
+  std::memcpy(&length, inbox_.data() + taken_, sizeof length);
+  return length > longest_ || inbox_.size() - taken_ - sizeof length >= length;
 }
 
 std::optional<Bytes> Channel::take_message() {
+  if (!has_message()) return std::nullopt;
   Length length = 0;
-  if (inbox_.size() - taken_ < sizeof length) return std::nullopt;
   std::memcpy(&length, inbox_.data() + taken_, sizeof length);
   if (length > longest_) throw ConnectionLost("it does not speak Outspan's protocol");
-  if (inbox_.size() - taken_ - sizeof length < length) return std::nullopt;
   const auto* payload = inbox_.data() + taken_ + sizeof length;
   taken_ += sizeof length + length;
   if (!keys_) return Bytes(payload, payload + length);
@@ -103,7 +119,7 @@ std::optional<Bytes> Channel::receive() {
     if (auto message = take_message()) return message;
     {
       const std::scoped_lock lock(sending_);
-      flush();
+      if (is_blocked_) write_backlog();
     }
     drop_consumed(inbox_, taken_);
     std::array<std::uint8_t, kReadBytes> fresh;

@@ -41,6 +41,9 @@ public:
 
   /// Returns whether some bytes had to be kept for a later `receive`, whose thread should then be woken.
   bool send(std::span<const std::uint8_t> message);
+  /// The two halves of that, so that several messages take one system call.
+  void post(std::span<const std::uint8_t> message);
+  bool flush();
   /// Tells the peer that nothing more will come.
   void hang_up() const;
 
@@ -48,13 +51,16 @@ public:
   pollfd interest() const;
   /// Sends what is kept, and returns the next message if it is here. Throws ConnectionLost.
   std::optional<Bytes> receive();
+  /// Whether `receive` has a whole message without asking the system.
+  bool has_message() const;
   /// Waits for it.
   Bytes receive(Clock::time_point deadline);
 
   int descriptor() const { return socket_.get(); }
 
 private:
-  void flush();
+  void append(std::span<const std::uint8_t> message);
+  void write_backlog();
   std::optional<Bytes> take_message();
 
   FileDescriptor socket_;
@@ -64,6 +70,7 @@ private:
   mutable std::mutex sending_;
   Bytes backlog_;
   std::size_t flushed_ = 0;
+  bool is_blocked_ = false;  // The socket is full, and the receiving thread sends the rest.
   std::uint64_t sent_count_ = 0;
 
   Bytes inbox_;

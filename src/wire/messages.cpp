@@ -4,6 +4,7 @@
 #include <cereal/types/array.hpp>
 #include <cereal/types/optional.hpp>
 #include <cereal/types/string.hpp>
+#include <cereal/types/utility.hpp>
 #include <cereal/types/variant.hpp>
 #include <cereal/types/vector.hpp>
 
@@ -36,7 +37,8 @@ OUTSPAN_MEMBERS(Dtype, descr, kind, bytes)
 OUTSPAN_MEMBERS(Reversal, offset, bytes, count, parts)
 OUTSPAN_MEMBERS(StoredType, dtype, reversals)
 OUTSPAN_MEMBERS(FileLayout, type, shape, offset, is_fortran)
-OUTSPAN_MEMBERS(Step, id, executor, after, action)
+OUTSPAN_MEMBERS(MemoryLevel, process, device, bytes)
+OUTSPAN_MEMBERS(Step, id, executor, after, action, is_timed, levels)
 
 namespace ptx {
 OUTSPAN_MEMBERS(Image, name, entry, text, is_binary, is_pointer, labels, slots, variables, prints)
@@ -77,7 +79,8 @@ OUTSPAN_MEMBERS(Copy, source, target, shift)
 OUTSPAN_MEMBERS(Combine, part, source, operation, bytes)
 OUTSPAN_MEMBERS(Summarise, indices, granules)
 OUTSPAN_MEMBERS(Binding, array, range, base, place)
-OUTSPAN_MEMBERS(Run, device, launch, piece, sites, arrays, variant, is_timed, prints)
+OUTSPAN_MEMBERS(Run, device, launch, piece, sites, arrays, variant, prints)
+OUTSPAN_MEMBERS(Chain, links, order, parameters)
 template <class Archive>
 void serialize(Archive& /*archive*/, Conclude& /*value*/) {}
 }  // namespace step
@@ -88,7 +91,8 @@ OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads, device, spill_d
 OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings, times_pieces, times_steps)
 OUTSPAN_MEMBERS(Welcome, refusal, pid, devices, notice, limits)
 OUTSPAN_MEMBERS(PeerLost, worker)
-OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, extremes, nanoseconds, ended, printed, collapse)
+OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, extremes, nanoseconds, ended, printed,
+                failed_calls, collapse)
 
 namespace {
 

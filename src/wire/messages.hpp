@@ -52,7 +52,8 @@ struct Report {
   std::vector<Extremes> extremes;    ///< For step::Summarise.
   /// If it was timed: how long it took once its prerequisites had finished, and its executor's clock then.
   std::int64_t nanoseconds = 0, ended = 0;
-  Printed printed;                   ///< For step::Run, even if it failed.
+  Printed printed;                                              ///< For step::Run, even if it failed.
+  std::vector<std::pair<std::uint32_t, Failure>> failed_calls;  ///< For step::Chain.
   /// If it is not empty, this is about no step: the worker cannot go on, for this reason.
   std::string collapse;
 };

@@ -50,10 +50,8 @@ void Executor::accept(const Step& step) {
     const std::scoped_lock lock(mutex_);
     unfinished_.erase(id);
   };
-  const auto* piece = std::get_if<step::Run>(&step.action);
-  const bool holds_back = piece != nullptr && settings_.times_pieces;
-  if (holds_back || settings_.times_steps || (piece != nullptr && piece->is_timed))
-    task = timed(std::move(task), holds_back);
+  const bool holds_back = settings_.times_pieces && std::holds_alternative<step::Run>(step.action);
+  if (holds_back || settings_.times_steps || step.is_timed) task = timed(std::move(task), holds_back);
   try {
     std::visit([&](const auto& order) { run(order, task); }, step.action);
   } catch (...) {
@@ -78,7 +76,9 @@ void Executor::finish_in_turn(const Task& task, const std::function<std::optiona
 }
 
 Executor::Task Executor::timed(Task task, bool holds_back) {
-  const auto now = [] { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); };
+  const auto now = [] {
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  };
   // A GPU may run the step, and even end it, before the host hears of its prerequisites.
   const auto start = std::make_shared<std::atomic<std::int64_t>>(std::numeric_limits<std::int64_t>::max());
   const auto started = std::make_shared<Event>();
@@ -93,10 +93,12 @@ Executor::Task Executor::timed(Task task, bool holds_back) {
 }
 
 void Executor::on_device(std::uint32_t index, device::Command command, const Task& task) {
-  auto done = device(index).enqueue(std::move(command), task.after, [report = task.report](auto failure) {
+  ends_with(task, device(index).enqueue(std::move(command), task.after, [report = task.report](auto failure) {
     report({.failure = std::move(failure)});
-  });
-  // Later steps get the device's own event, for which a GPU can wait without the host.
+  }));
+}
+
+void Executor::ends_with(const Task& task, EventPtr done) {
   const std::scoped_lock lock(mutex_);
   if (const auto entry = unfinished_.find(task.id); entry != unfinished_.end())
     entry->second = std::move(done);
@@ -112,22 +114,26 @@ void Executor::on_host(const std::vector<Strip>& strips, std::function<void(Byte
   });
 }
 
-void Executor::transfer(Direction direction, WorkerId peer, const step::Part& part, const step::Window& window, const Task& task) {
+void Executor::transfer(Direction direction, WorkerId peer, const step::Part& part,
+                        const step::Window& window, const Task& task) {
   auto& host = array(part.array);
   if (peer == kController && attachment_.controller_memory) {
     if (host.controllers.data() == nullptr)
       host.controllers = attachment_.controller_memory->map(host.base, host.own->size());
     auto *to = host.own->data(), *from = host.controllers.data();
     if (direction == Direction::Put) std::swap(to, from);
-    const auto copy = [=](ByteRange range) { std::memcpy(to + range.begin, from + range.begin, range.size()); };
+    const auto copy = [=](ByteRange range) {
+      std::memcpy(to + range.begin, from + range.begin, range.size());
+    };
     return on_host(part.strips, copy, task);
   }
   const auto name = peer == kController ? "the controller" : "worker " + settings_.names.at(raw(peer));
-  after_all(task.after,
-            [this, order = window::Transfer{direction, peer, name, window.key, host.own->data(), part.ranges(), window.origin},
-             report = task.report] {
-              transport_->start(order, [report](auto failure) { report({.failure = std::move(failure)}); });
-            });
+  after_all(task.after, [this,
+                         order = window::Transfer{direction, peer, name, window.key, host.own->data(),
+                                                  part.ranges(), window.origin},
+                         report = task.report] {
+    transport_->start(order, [report](auto failure) { report({.failure = std::move(failure)}); });
+  });
 }
 
 void Executor::run(const step::Declare& order, const Task& task) {
@@ -135,8 +141,8 @@ void Executor::run(const step::Declare& order, const Task& task) {
   host.base = order.base;
   try {
     host.own = std::make_shared<Pages>(settings_.shares_memory && attachment_.controller_memory
-                   ? attachment_.controller_memory->map(order.base, order.bytes)
-                   : Pages::anonymous(order.bytes));
+                                           ? attachment_.controller_memory->map(order.base, order.bytes)
+                                           : Pages::anonymous(order.bytes));
     storage_.add(order.array, host.own);
   } catch (...) {
     host.failure = current_failure();
@@ -158,7 +164,8 @@ void Executor::run(const step::Unpin& order, const Task& task) {
 }
 
 void Executor::run(const step::Release& order, const Task& task) {
-  const auto release = [this, id = order.array, host = std::move(arrays_.at(order.array)), report = task.report] {
+  const auto release = [this, id = order.array, host = std::move(arrays_.at(order.array)),
+                        report = task.report] {
     let_go_of(*host);
     windows_.close_all(id);
     storage_.remove(id);
@@ -233,8 +240,7 @@ void Executor::run(const step::Upload& order, const Task& task) {
 }
 
 void Executor::run(const step::Download& order, const Task& task) {
-  on_device(order.from.device, staging(device::Copy::Direction::FromDevice, order.part, order.from),
-            task);
+  on_device(order.from.device, staging(device::Copy::Direction::FromDevice, order.part, order.from), task);
 }
 
 void Executor::run(const step::Move& order, const Task& task) {
@@ -331,7 +337,7 @@ void Executor::run(const step::Conclude& /*order*/, const Task& task) {
   finish_in_turn(task, [] { return std::nullopt; });
 }
 
-void Executor::run(const step::Run& order, const Task& task) {
+device::Run Executor::bound(const step::Run& order) {
   device::Run run{.launch = order.launch, .piece = order.piece, .variant = order.variant};
   const auto bind = [&](const step::Binding& binding) {
     if (!binding.place && !binding.range.empty() && device(order.device).info().is_gpu())
@@ -340,6 +346,20 @@ void Executor::run(const step::Run& order, const Task& task) {
   };
   std::ranges::transform(order.sites, std::back_inserter(run.sites), bind);
   std::ranges::transform(order.arrays, std::back_inserter(run.arrays), bind);
+  return run;
+}
+
+void Executor::run(const step::Chain& order, const Task& task) {
+  device::Chain chain{{}, order.order, order.parameters};
+  for (const auto& link : order.links) chain.links.push_back(bound(link));
+  const auto finish = [report = task.report](auto failures) {
+    report({.failed_calls = std::move(failures)});
+  };
+  ends_with(task, device(order.links.front().device).enqueue_chain(std::move(chain), task.after, finish));
+}
+
+void Executor::run(const step::Run& order, const Task& task) {
+  auto run = bound(order);
   auto own = task;
   if (order.prints) {
     run.printed = std::make_shared<Printed>();

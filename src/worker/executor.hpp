@@ -71,6 +71,7 @@ private:
   void run(const step::Combine& order, const Task& task);
   void run(const step::Summarise& order, const Task& task);
   void run(const step::Run& order, const Task& task);
+  void run(const step::Chain& order, const Task& task);
   /// Stands in for a step that cannot run, and only keeps its place in the order.
   void run(const step::Conclude& order, const Task& task);
 
@@ -79,6 +80,9 @@ private:
   std::byte* in_pool(const step::Place& place, std::uint64_t offset) const;
   device::Copy staging(device::Copy::Direction direction, const step::Part& part, const step::Place& place);
   device::Mapping mapping(const step::Binding& binding);
+  device::Run bound(const step::Run& order);
+  /// Later steps get the device's own event, for which a GPU can wait without the host.
+  void ends_with(const Task& task, EventPtr done);
   void let_go_of(const HostArray& host) const;
   /// With `holds_back`, the step does not start before the clock.
   static Task timed(Task task, bool holds_back);

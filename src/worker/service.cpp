@@ -17,7 +17,8 @@ wire::WorkerLimits in_force(const wire::WorkerLimits& asked, const wire::WorkerL
                             asked.device == DeviceKind::Auto ? own.device : asked.device, own.spill_dir};
   if (limits.threads == 0 || (own.threads != 0 && own.threads < limits.threads)) limits.threads = own.threads;
   if (limits.threads == 0) limits.threads = usable_cores();
-  if (std::error_code absent; limits.spill_dir.empty() && std::filesystem::is_directory(asked.spill_dir, absent))
+  if (std::error_code absent;
+      limits.spill_dir.empty() && std::filesystem::is_directory(asked.spill_dir, absent))
     limits.spill_dir = asked.spill_dir;
   return limits;
 }

@@ -109,11 +109,100 @@ TEST(Plan, AReadWaitsOnlyForTheWritersOfItsBytes) {
   EXPECT_THAT(read.back().after, ElementsAre(high.front().id, high.back().id));
 }
 
-TEST(Plan, LaunchBeyondHostMemoryChangesNothing) {
+TEST(Plan, LaunchBeyondHostMemoryChangesNothingUntilItHasDiskSpace) {
   PretendCluster cluster(2, kBytes / 4, kBytes / 2);
-  EXPECT_THROW(cluster.stencil(kB, kA), CapacityError);
+  EXPECT_THROW(cluster.stencil(kB, kA), NeedsDisk);
   EXPECT_EQ(cluster.planner.statistics().workers.front().peak_host_bytes, 0);
   EXPECT_EQ(cluster.planner.fill(kA, {0, 8}, {1}).steps.front().id, StepId{0});
+}
+
+/// Runs steps in any order that their prerequisites allow, and returns the most bytes that a worker's
+/// uploads and downloads have had in its host memory at once.
+std::uint64_t peak_of(Steps steps, std::mt19937& random) {
+  std::map<WorkerId, PageSet> memories;
+  std::uint64_t peak = 0;
+  StepSet left;
+  for (const auto& step : steps) left.insert(step.id);
+  while (!steps.empty()) {
+    // The newest that is ready, most of the time.
+    auto step = steps.rbegin() + static_cast<std::ptrdiff_t>(random() % 4 == 0 ? random() % steps.size() : 0);
+    while (std::ranges::any_of(step->after, [&](StepId id) { return left.contains(id); })) ++step;
+    auto& memory = memories[step->executor];
+    std::visit(Overloaded{[&](const step::Evict& order) {
+                            for (const auto range : order.pages) memory[order.array].remove(range);
+                          },
+                          [](const step::Move&) {},
+                          [&](const auto& order) {
+                            if constexpr (requires { order.part; })
+                              memory[order.part.array].add(pages_of(Region::of(order.part.strips)));
+                          }},
+               step->action);
+    peak = std::max(peak, bytes_of(memory));
+    left.erase(step->id);
+    steps.erase(std::prev(step.base()));
+  }
+  return peak;
+}
+
+TEST(Plan, NoOrderOfItsStepsExceedsHostMemory) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::mt19937 random(seed);
+    const auto cap = kPageBytes * (4 + random() % 4);
+    PretendCluster cluster(2, 1024 + random() % (kBytes / 4), cap);
+    Steps all;
+    for (int launches = 0; launches < 4;) {
+      try {
+        std::ranges::move(launches % 2 == 0 ? cluster.stencil(kB, kA) : cluster.stencil(kA, kB), std::back_inserter(all));
+        ++launches;
+      } catch (const NeedsDisk& need) {
+        for (const auto& step : cluster.planner.reserve(need).steps) cluster.planner.succeed(all.emplace_back(step));
+      }
+    }
+    EXPECT_GT(cluster.planner.statistics().bytes_from_disk, 0);
+    EXPECT_THAT(peak_of(std::move(all), random), ::testing::AllOf(::testing::Gt(cap / 2), ::testing::Le(cap)));
+  }
+}
+
+/// Runs stencils whose pieces take as many seconds for all of an array as `slowness` says of each worker and
+/// launch. Returns worker 0's part of each launch.
+std::vector<double> parts_over_time(int launches, const std::function<double(WorkerId, int)>& slowness) {
+  PretendCluster cluster(2, kBytes);
+  std::vector<double> parts(launches);
+  std::int64_t clock = 0;
+  for (int i = 0; i < launches; ++i) {
+    for (const auto& step : i % 2 == 0 ? cluster.stencil(kB, kA) : cluster.stencil(kA, kB)) {
+      if (const auto* run = std::get_if<step::Run>(&step.action)) {
+        const auto part = static_cast<double>(run->piece.axes[0].size()) / run->launch.grid[0];
+        const auto duration = static_cast<std::int64_t>(1e9 * part * slowness(step.executor, i));
+        if (step.executor == WorkerId{0}) parts[i] += part;
+        if (step.is_timed) cluster.planner.measure(step, duration, clock += duration);
+      }
+      cluster.planner.finish(step.id);
+    }
+  }
+  return parts;
+}
+
+TEST(Plan, AFasterWorkerGetsItsDueAndKeepsIt) {
+  const auto parts = parts_over_time(40, [](WorkerId worker, int) { return worker == WorkerId{0} ? 1 : 3; });
+  EXPECT_EQ(parts.front(), 0.5);
+  EXPECT_THAT(std::span(parts).subspan(4), ::testing::Each(0.75));
+}
+
+TEST(Plan, SharesFollowAWorkerThatRecovers) {
+  const auto parts = parts_over_time(40, [](WorkerId worker, int i) { return worker == WorkerId{0} && i < 20 ? 7 : 1; });
+  EXPECT_EQ(parts[19], 0.125);
+  EXPECT_EQ(parts.back(), 0.5);
+}
+
+TEST(Plan, NoiseStallsAndBriefRunsLeaveAPartitionAlone) {
+  std::mt19937 random(0);  // NOLINT(cert-msc51-cpp, cert-msc32-c, bugprone-random-generator-seed)
+  const auto noise = [&](WorkerId, int) { return std::uniform_real_distribution(0.7, 1.3)(random); };
+  const auto stall = [](WorkerId worker, int i) { return worker == WorkerId{0} && i == 5 ? 100 : 1; };
+  const auto brief = [](WorkerId worker, int) { return worker == WorkerId{0} ? 1e-4 : 1e-3; };
+  EXPECT_THAT(parts_over_time(100, noise), ::testing::Each(0.5));
+  EXPECT_THAT(parts_over_time(100, stall), ::testing::Each(0.5));
+  EXPECT_THAT(parts_over_time(100, brief), ::testing::Each(0.5));
 }
 
 TEST(Plan, LostWorkerTakesItsOwnBytesAndGetsNoMoreSteps) {

@@ -84,8 +84,8 @@ TEST(Handshake, VersionMismatchNamesBoth) {
 }
 
 TEST(Messages, StepSurvivesAndATruncatedOneIsRefused) {
-  auto bytes = encode(Order{
-      Step{StepId{7}, WorkerId{1}, {StepId{3}}, step::Fetch{{ArrayId{2}, {{4, 5}}}, kController, {.key = {5}}}}});
+  auto bytes = encode(Order{Step{
+      StepId{7}, WorkerId{1}, {StepId{3}}, step::Fetch{{ArrayId{2}, {{4, 5}}}, kController, {.key = {5}}}}});
   const auto step = std::get<Step>(decode<Order>(bytes));
   EXPECT_EQ(step.after, std::vector{StepId{3}});
   EXPECT_EQ(std::get<step::Fetch>(step.action).part.ranges(), (std::vector{ByteRange{4, 9}}));

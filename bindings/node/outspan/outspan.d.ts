@@ -47,6 +47,9 @@ export interface Options {
   /** Bytes, or a text such as "512MiB". */
   device_memory?: Integer | string | null;
   host_memory?: Integer | string | null;
+  spill_dir?: string | null;
+  trace?: string | null;
+  progress?: boolean | null;
   threads?: number | null;
   policy?: string | null;
   token_file?: string | null;

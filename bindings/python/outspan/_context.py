@@ -134,8 +134,8 @@ def connect(**options: object) -> Context:
     """Starts or calls workers, and returns their context.
 
     The main options are `workers` (a count, or "host:port, host:port"), `device` ("auto", "cpu" or "cuda"),
-    `device_memory`, `host_memory`, `threads` and `token_file`. One that is missing or None is read from the
-    variable OUTSPAN_<NAME>.
+    `device_memory`, `host_memory`, `spill_dir`, `threads`, `token_file` and `trace`. One that is missing or
+    None is read from the variable OUTSPAN_<NAME>.
     """
     return Context(
         _native.connect({name: _setting(value) for name, value in options.items() if value is not None})

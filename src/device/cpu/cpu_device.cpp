@@ -4,7 +4,7 @@
 #include "base/host_copies.hpp"
 #include "base/pages.hpp"
 #include "base/thread_pool.hpp"
-#include "device/cpu/piece_run.hpp"
+#include "device/cpu/chain_run.hpp"
 #include "plan/cluster.hpp"
 
 namespace outspan::cpu {
@@ -49,6 +49,22 @@ public:
     };
     after_all(after,
               std::visit([&](auto& order) { return starter(std::move(order), std::move(finish)); }, command));
+    return done;
+  }
+
+  EventPtr enqueue_chain(device::Chain chain, const std::vector<EventPtr>& after,
+                         std::function<void(device::Chain::Failures)> completion) override {
+    std::vector<std::shared_ptr<Kernel>> kernels;
+    {
+      const std::scoped_lock lock(mutex_);
+      for (const auto& link : chain.links) kernels.push_back(kernels_.at(link.launch.kernel));
+    }
+    auto done = std::make_shared<Event>();
+    const auto run = std::make_shared<ChainRun>(std::move(chain), std::move(kernels), threads_,
+                                                [done, completion = std::move(completion)](auto failures) {
+                                                  completion(std::move(failures)), done->signal();
+                                                });
+    after_all(after, [this, run] { threads_.submit([run] { run->proceed(); }); });
     return done;
   }
 
@@ -99,6 +115,7 @@ private:
       } catch (...) {
         return finish(current_failure());
       }
+      if (run->chunks() == 1) return run->run_chunk(0), finish(run->finish());
       threads_.submit(
           run->chunks(), [run](std::uint64_t chunk) { run->run_chunk(chunk); },
           [run, finish] { finish(run->finish()); });

@@ -195,6 +195,21 @@ std::optional<Failure> PieceRun::finish() {
   return failure_;
 }
 
+void PieceRun::restart(const std::uint8_t* parameters) {
+  auto& own = run_.launch.parameters;
+  std::copy_n(parameters, own.size(), own.begin());
+  idle_windows_.clear();
+  next_gang_ = 0;
+  has_failed_ = false;
+  failure_.reset();
+}
+
+bool PieceRun::is_brief() const {
+  constexpr std::uint64_t kFewThreads = 1 << 14;
+  return chunks_ == 1 || (build_.program.loops.empty() && !build_.code.schedule().has_meetings &&
+                          volume(run_.launch.grid) * volume(run_.launch.block) <= kFewThreads);
+}
+
 void PieceRun::fail(Gang gang) {
   gang.fault.block = {gang.fault.block[0], gang.first[1], gang.first[2]};
   fail(describe(gang.fault, kernel_->image(), build_.program, run_.launch));

@@ -46,6 +46,10 @@ public:
   void run_chunk(std::uint64_t chunk) noexcept;
   /// Call once, after all chunks. Hands over what was printed, and returns the first failure.
   std::optional<Failure> finish();
+  /// Readies it to run again, with the parameters that start here.
+  void restart(const std::uint8_t* parameters);
+  /// Whether one thread is done with it before others could have joined in.
+  bool is_brief() const;
 
 private:
   void cut_into_chunks(unsigned threads);
