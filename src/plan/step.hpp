@@ -230,7 +230,7 @@ struct Step {
   WorkerId executor = kController;
   std::vector<StepId> after;  ///< Earlier steps only.
   step::Action action;
-  bool is_timed = false;      ///< Whether the planner wants to hear how long it took.
+  bool is_timed = false;            ///< Whether the planner wants to hear how long it took.
   std::vector<MemoryLevel> levels;  ///< With Cluster::is_traced: those that have changed, as of this step.
 };
 

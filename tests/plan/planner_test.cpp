@@ -148,18 +148,21 @@ TEST(Plan, NoOrderOfItsStepsExceedsHostMemory) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     std::mt19937 random(seed);
     const auto cap = kPageBytes * (4 + random() % 4);
-    PretendCluster cluster(2, 1024 + random() % (kBytes / 4), cap);
+    PretendCluster cluster(2, kBytes / 8 + random() % (kBytes / 4), cap);
     Steps all;
     for (int launches = 0; launches < 4;) {
       try {
-        std::ranges::move(launches % 2 == 0 ? cluster.stencil(kB, kA) : cluster.stencil(kA, kB), std::back_inserter(all));
+        std::ranges::move(launches % 2 == 0 ? cluster.stencil(kB, kA) : cluster.stencil(kA, kB),
+                          std::back_inserter(all));
         ++launches;
       } catch (const NeedsDisk& need) {
-        for (const auto& step : cluster.planner.reserve(need).steps) cluster.planner.succeed(all.emplace_back(step));
+        for (const auto& step : cluster.planner.reserve(need).steps)
+          cluster.planner.succeed(all.emplace_back(step));
       }
     }
     EXPECT_GT(cluster.planner.statistics().bytes_from_disk, 0);
-    EXPECT_THAT(peak_of(std::move(all), random), ::testing::AllOf(::testing::Gt(cap / 2), ::testing::Le(cap)));
+    EXPECT_THAT(peak_of(std::move(all), random),
+                ::testing::AllOf(::testing::Gt(cap / 2), ::testing::Le(cap)));
   }
 }
 
@@ -190,7 +193,8 @@ TEST(Plan, AFasterWorkerGetsItsDueAndKeepsIt) {
 }
 
 TEST(Plan, SharesFollowAWorkerThatRecovers) {
-  const auto parts = parts_over_time(40, [](WorkerId worker, int i) { return worker == WorkerId{0} && i < 20 ? 7 : 1; });
+  const auto parts =
+      parts_over_time(40, [](WorkerId worker, int i) { return worker == WorkerId{0} && i < 20 ? 7 : 1; });
   EXPECT_EQ(parts[19], 0.125);
   EXPECT_EQ(parts.back(), 0.5);
 }

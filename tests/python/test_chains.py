@@ -55,7 +55,12 @@ def test_random_time_loops_match_numpy(any_cu, seed):
     def any_launch():
         to, source = rng.sample(range(3), 2)
         starts = [rng.choice([0, 0, 5, len(model) - N]) for model in models]
-        return rng.choice(["mix", "mix", "set", "total"]), to, source, *(slice(starts[k], starts[k] + N) for k in (to, source))
+        return (
+            rng.choice(["mix", "mix", "set", "total"]),
+            to,
+            source,
+            *(slice(starts[k], starts[k] + N) for k in (to, source)),
+        )
 
     for _ in range(3):
         loop = [any_launch() for _ in range(rng.randint(1, 5))]

@@ -62,7 +62,9 @@ def test_workers_that_see_the_files_leave_the_controller_out(stored, start_worke
     np.testing.assert_array_equal(np.load(path).ravel(), model + 1)
 
 
-def test_a_worker_that_finds_another_file_at_the_path_gets_the_bytes_from_the_controller(stored, start_worker):
+def test_a_worker_that_finds_another_file_at_the_path_gets_the_bytes_from_the_controller(
+    stored, start_worker
+):
     path, model = stored
     address, folder = start_worker().address, os.open(path.parent, os.O_RDONLY)
     # Through /proc/self, each process has a folder of its own.

@@ -59,7 +59,9 @@ def test_a_trace_is_whole_when_the_program_just_exits(tmp_path):
     program = "import outspan; cu = outspan.connect(); x = cu.zeros(1 << 20); x.fill(1); x[0]"
     environment = os.environ | {"OUTSPAN_TRACE": str(tmp_path / "run.json")}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)
-    assert "fill" in {event["name"] for event in json.loads((tmp_path / "run.json").read_text())["traceEvents"]}
+    assert "fill" in {
+        event["name"] for event in json.loads((tmp_path / "run.json").read_text())["traceEvents"]
+    }
 
 
 def test_a_trace_that_cannot_be_written_is_refused(tmp_path):
@@ -78,7 +80,9 @@ with outspan.connect() as cu:
     cu.sync()
 """
     screen, terminal = pty.openpty()
-    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=terminal) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=terminal
+    ) as process:
         os.close(terminal)
         worker = int(process.stdout.readline())
         try:
