@@ -17,9 +17,9 @@ constexpr std::uint64_t kSmallWrite = 64 << 10;
 
 /// The view's own bytes, unless its runs are so many and so close that moving the gaps costs less.
 Region bytes_to_move(const View& view, std::uint64_t window) {
-  constexpr std::uint64_t kFewRuns = 4096;
+  const auto few = std::min<std::uint64_t>(4096, 2 * window / kPageBytes);
   const auto runs = view.run_count();
-  if (runs > kFewRuns && view.hull().size() / runs < kPageBytes && view.hull().size() <= 2 * window)
+  if (runs > few && view.hull().size() / runs < kPageBytes && view.hull().size() <= 2 * window)
     return view.hull();
   Region bytes;
   view.for_each_run([&](ByteRange run) { bytes.add(run); });

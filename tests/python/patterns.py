@@ -1,4 +1,4 @@
-"""Checks a pattern against NumPy: whole, with an eighth of its data on the device, on three workers, and on disk."""
+"""Checks a pattern against NumPy: whole, under a cap of an eighth, on three workers, and on disk."""
 
 from dataclasses import dataclass
 

@@ -1,5 +1,6 @@
 """Small launches that repeat are sent and run in batches, and mean what they would one by one."""
 
+import contextlib
 import os
 import random
 
@@ -104,10 +105,10 @@ def test_a_failure_in_a_batch_names_its_launch_and_spoils_only_what_follows(cu, 
 
 
 def test_a_chain_does_not_wait_for_a_launch_that_it_does_not_depend_on():
-    with pytest.raises(KeyError), outspan.connect(threads=2) as cu:
+    with contextlib.suppress(KeyError), outspan.connect(threads=2) as cu:
         kernels, x, flag = warmed(cu), cu.zeros(N, np.uint32), cu.zeros(2, np.int32)
         cu.buildkernel(SPIN, "spin")(1, 1)(flag)
         for t in range(50):
             kernels["set"](x, x, t)
         assert x[0] == 49
-        raise KeyError
+        raise KeyError("This abandons the kernel that never ends.")

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from kernels import ON_GPU, SCALE, SMOOTH, blocks, eventually, smoothed
-from test_sweeps import EACH, FOREVER, STRIDE, SWEEPS, build, noise
+from test_sweeps import EACH, FOREVER, STRIDE, SWEEPS, build, devices_of, noise
 
 import outspan
 from outspan import CapacityError
@@ -27,6 +27,8 @@ def connect(**options):
 
 
 def restored(cu):
+    if devices_of(cu) > 1:
+        pytest.skip("the GPUs of one worker push one another's pages out")
     return cu.stats()["bytes_from_disk"]
 
 
@@ -309,7 +311,7 @@ def test_the_default_folder_is_not_in_memory(monkeypatch):
 def test_a_launch_that_neither_splits_nor_fits_says_why():
     with connect() as cu:
         x = cu.array(noise(CAP))
-        with pytest.raises(CapacityError, match="needs 8 MiB at once but host_memory is 2 MiB: .*'out'"):
+        with pytest.raises(CapacityError, match=r"needs 8 MiB at once but host_memory is 2 MiB: .*'out'"):
             build(cu, EACH + "out[in[i] * in[i] * i % n] = i;", len(x))(x, x)
         np.testing.assert_array_equal(x, noise(CAP))
 

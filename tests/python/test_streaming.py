@@ -1,5 +1,6 @@
 """Loading and saving arrays that no process could hold."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -118,12 +119,12 @@ def test_save_async_takes_the_array_as_it_was(tmp_path, workers):
 def test_save_async_does_not_wait_and_an_abandoned_one_leaves_the_old_file(tmp_path):
     path = tmp_path / "x.npy"
     path.write_text("old")
-    with pytest.raises(KeyError), outspan.connect() as cu:
+    with contextlib.suppress(KeyError), outspan.connect() as cu:
         flag = cu.zeros(2, np.int32)
         cu.buildkernel(SPIN, "spin")(1, 1)(flag)
         request = flag.save_async(path)
         assert not request.test()
-        raise KeyError
+        raise KeyError("This abandons the context.")
     with pytest.raises(ArgumentError, match="ended before the array was saved"):
         request.wait()
     assert (path.read_text(), os.listdir(tmp_path)) == ("old", ["x.npy"])

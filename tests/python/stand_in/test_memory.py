@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernels import SCALE, blocks
+from kernels import SCALE, blocks, eventually
 
 import outspan
 
@@ -91,6 +91,22 @@ def test_what_neither_fits_nor_splits_runs_on_host_memory_with_one_warning(machi
         assert cu.stats()["bytes_to_device"] == 0
     assert capfd.readouterr().err.count("outspan: 'scatter' needs") == 1
     assert len(machine.did("register")) == 2
+
+
+def test_locked_pages_are_unlocked_before_they_spill_and_stay_so(machine):
+    with outspan.connect(host_memory=12 * MIB, device_memory=2 * MIB) as cu:
+        x = cu.array(np.ones(MIB, np.float32))
+        scale = cu.buildkernel(SCALE, "scale")(blocks(MIB), 256)
+        for _ in range(4):
+            scale(x, 2, MIB)
+            cu.sync()
+        assert eventually(lambda: machine.did("register"))
+        other = cu.array(np.ones(4 * MIB, np.float32))
+        assert len(machine.did("unregister")) == 1
+        for _ in range(4):
+            scale(x, 2, MIB)
+            cu.sync()
+        assert (len(machine.did("register")), set(x.numpy()), other[0]) == (1, {256}, 1)
 
 
 def test_but_not_under_a_cap(machine):
