@@ -35,6 +35,8 @@ target_compile_definitions(outspan_window PRIVATE OUTSPAN_UCX_LIBRARY="${UCX_LIB
 
 outspan_layer(storage outspan_plan outspan_files)
 
+outspan_layer(recovery outspan_storage)
+
 outspan_layer(device outspan_ptx)
 
 file(GLOB sources CONFIGURE_DEPENDS device/cpu/*.cpp)
@@ -48,7 +50,7 @@ target_include_directories(outspan_cuda SYSTEM PRIVATE "${NVRTC_INCLUDE}")
 
 outspan_layer(worker outspan_cuda outspan_wire outspan_window outspan_storage)
 outspan_layer(cluster outspan_wire outspan_window)
-outspan_layer(controller outspan_cluster outspan_compile outspan_storage outspan_trace)
+outspan_layer(controller outspan_cluster outspan_compile outspan_recovery outspan_trace)
 
 outspan_layer(compat outspan_controller "${FFI_LIBRARY}")
 target_include_directories(outspan_compat SYSTEM PRIVATE "${FFI_INCLUDE}")

@@ -16,6 +16,7 @@ public:
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess() { stop(); }
 
+  bool has_ended() const;
   /// Kills it if it still runs, and tells how it ended, as a clause; empty if that is not known.
   std::string stop();
 

@@ -39,6 +39,7 @@ void call_worker(Member& member, const wire::Address& address, const wire::Token
 
 Crew Crew::start(unsigned count, wire::Hello hello, const window::SharedMemory& memory) {
   Crew crew;
+  crew.given_hello_ = hello;
   hello.shares_memory = count == 1;
   for (unsigned i = 0; i < count; ++i) hello.names.push_back(fmt::format("local:{}", i));
   hello.siblings = count;
@@ -87,6 +88,11 @@ Crew Crew::call(const std::vector<wire::Address>& addresses, wire::Hello hello,
     crew.members.push_back(std::move(member));
   }
   return crew;
+}
+
+Member Crew::start_successor(const window::SharedMemory& memory) const {
+  auto crew = start(1, given_hello_, memory);
+  return std::move(crew.members.front());
 }
 
 void Crew::dismiss() noexcept {

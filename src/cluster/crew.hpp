@@ -27,6 +27,9 @@ public:
   Crew& operator=(Crew&&) = delete;
   ~Crew() { dismiss(); }
 
+  /// Another worker like a lone local one. Throws WorkerError.
+  Member start_successor(const window::SharedMemory& memory) const;
+
   /// Ends the local workers, and waits briefly until the others are free for another context.
   void dismiss() noexcept;
 
@@ -36,6 +39,8 @@ public:
 
 private:
   Crew() = default;
+
+  wire::Hello given_hello_;  // to `start`
 };
 
 }  // namespace outspan::cluster

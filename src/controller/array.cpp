@@ -41,9 +41,11 @@ void scatter_into(const Pages& pages, const View& view, std::span<const std::byt
 
 }  // namespace
 
-Array::Storage::Storage(std::shared_ptr<Context> owner, std::uint64_t size, FileSource source)
-    : context(std::move(owner)), bytes(size) {
-  std::tie(id, base) = context->add_array(bytes, std::move(source), lease);
+Array::Storage::Storage(std::shared_ptr<Context> owner, const View& whole, FileSource source)
+    : context(std::move(owner)), bytes(whole.bytes()) {
+  auto description = fmt::format("{} of shape {}", whole.dtype.name(), format_shape(whole.shape));
+  if (source) description += ", from " + source->file().path().string();
+  std::tie(id, base) = context->add_array({bytes, std::move(source), std::move(description)}, lease);
 }
 
 void Array::Storage::free() noexcept {
@@ -52,7 +54,7 @@ void Array::Storage::free() noexcept {
 
 Array Array::zeros(std::shared_ptr<Context> context, Dtype dtype, Shape shape) {
   auto view = View::dense(std::move(dtype), std::move(shape));
-  return {std::make_shared<Storage>(std::move(context), view.bytes(), FileSource{}), view};
+  return {std::make_shared<Storage>(std::move(context), view, FileSource{}), view};
 }
 
 Array Array::variable(std::shared_ptr<Context> context, std::uint64_t bytes) {
@@ -70,7 +72,7 @@ Array Array::load(std::shared_ptr<Context> context, const std::filesystem::path&
   auto layout = dtype ? raw_layout(file, std::move(*dtype), std::move(shape), offset) : npy_layout(file);
   auto view = View::dense(layout.type.dtype, layout.shape);
   auto source = std::make_shared<const StoredArray>(std::move(file), std::move(layout));
-  Array array(std::make_shared<Storage>(std::move(context), view.bytes(), source), view);
+  Array array(std::make_shared<Storage>(std::move(context), view, source), view);
   array.context()->offer_input(array.id(), *source);
   return array;
 }
@@ -91,8 +93,7 @@ void Array::require_size(std::uint64_t bytes) const {
 }
 
 void Array::visit(const ArrayFootprint& footprint, const Context::Visit& visit) const {
-  context()->visit(
-      id(), [&](Planner& planner) { return require_alive(), planner.access(id(), footprint); }, visit);
+  context()->visit(id(), footprint, [this] { require_alive(); }, visit);
 }
 
 void Array::stream(const std::function<void(std::span<const std::byte>)>& consume) const {
@@ -170,16 +171,13 @@ void Array::write_at(std::uint64_t offset, std::span<const std::byte> element) c
 
 std::byte* Array::bring_home(bool writes) const {
   std::byte* start = nullptr;
-  const auto plan = [&](Planner& planner) {
-    return require_alive(), planner.access(id(), {view_.hull(), writes ? view_.hull() : Region()}, true);
-  };
-  context()->visit(id(), plan, {[&](const Pages& pages) { start = pages.data(); }});
+  visit({view_.hull(), writes ? view_.hull() : Region()},
+ {.work = [&](const Pages& pages) { start = pages.data(); }, .pins = true});
   return start + view_.offset;
 }
 
 void Array::distribute() const {
-  context()->submit(
-      [&](Planner& planner) { return require_alive(), planner.distribute(id(), view_.hull()); });
+  context()->distribute(id(), view_.hull(), [this] { require_alive(); });
 }
 
 void Array::fill(const Bytes& element) const {
@@ -188,8 +186,7 @@ void Array::fill(const Bytes& element) const {
                                     element.size(), view_.dtype.name(), view_.dtype.bytes));
   }
   if (view_.run_count() > 1 || view_.bytes() <= kPageBytes) return scatter(std::as_bytes(std::span(element)));
-  context()->submit(
-      [&](Planner& planner) { return require_alive(), planner.fill(id(), view_.hull(), element); });
+  context()->fill(id(), view_.hull(), element, [this] { require_alive(); });
 }
 
 /// The source is read ahead by whole parts of its own, as a visit to it must be over before the next begins.
@@ -220,11 +217,7 @@ void Array::assign(const Array& source) const {
   const bool is_contiguous = from.run_count() == 1 && view_.run_count() == 1;
   if (source.storage_ == storage_ && from.hull().overlaps(view_.hull())) return assign(source.copy());
   if (source.context() != context() || !is_contiguous) return assign_in_parts(source);
-  context()->submit([&](Planner& planner) {
-    require_alive();
-    source.require_alive();
-    return planner.copy(id(), view_.offset, source.id(), from.hull());
-  });
+  context()->copy(id(), view_.offset, source.id(), from.hull(), [&] { require_alive(), source.require_alive(); });
 }
 
 Array Array::copy() const {
@@ -235,14 +228,23 @@ Array Array::copy() const {
 
 Request Array::save_async(const std::filesystem::path& path) const {
   require_alive();
-  auto file = std::make_shared<AtomicFile>(path);
   const auto header = npy_header(view_.dtype, view_.shape);
-  file->write(std::as_bytes(std::span(header)));
+  const auto open = [header](const std::filesystem::path& target) {
+    auto file = std::make_shared<AtomicFile>(target);
+    file->write(std::as_bytes(std::span(header)));
+    return file;
+  };
+  auto file = open(path);
   finish_output_at_exit(context());
   const bool has_gaps = view_.run_count() > 1;
   if (has_gaps) write_to(*file);
-  return {context(), context()->save(id(), has_gaps ? ByteRange{} : view_.hull(), std::move(file),
-                                     header.size(), [this] { require_alive(); })};
+  const auto save = std::make_shared<Context::Save>();
+  save->array = id();
+  save->range = has_gaps ? ByteRange{} : view_.hull();
+  save->offset = header.size();
+  save->open = [open, target = std::filesystem::absolute(file->path())] { return open(target); };
+  context()->save(save, std::move(file), [this] { require_alive(); });
+  return {context(), save};
 }
 
 void Array::write_to(AtomicFile& file) const {

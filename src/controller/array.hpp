@@ -69,12 +69,12 @@ public:
   const std::shared_ptr<Context>& context() const { return storage_->context; }
   ArrayId id() const { return storage_->id; }
   std::uint64_t base() const { return storage_->base; }
-  /// Throws ArgumentError. Inside a Context::Plan, the answer holds until the plan is done.
+  /// Throws ArgumentError. Inside a Context::Check, the answer holds until the operation is planned.
   void require_alive() const;
 
 private:
   struct Storage {
-    Storage(std::shared_ptr<Context> owner, std::uint64_t size, FileSource source);
+    Storage(std::shared_ptr<Context> owner, const View& whole, FileSource source);
     Storage(const Storage&) = delete;
     Storage& operator=(const Storage&) = delete;
     ~Storage() { free(); }

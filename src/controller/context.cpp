@@ -1,5 +1,6 @@
 #include "controller/context.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/interrupt.hpp"
@@ -13,13 +14,16 @@ namespace {
 constexpr double kMostUnfinishedSteps = 1 << 13;
 /// And beyond this, so that later launches can be shared by what these have shown.
 constexpr double kMostTimedLaunches = 64;
+/// No budget counts it.
+constexpr std::uint64_t kMostVaultMemory = 256 << 20;
 /// How long `close` waits without any step finishing.
 constexpr std::chrono::seconds kStallTime{3};
 
 cluster::Crew gather_crew(const Options& options, const HomeMemory& home) {
   wire::Hello hello{.limits = options.limits,
                     .times_pieces = options.keeps_journal,
-                    .times_steps = options.trace.has_value()};
+                    .times_steps = options.trace.has_value(),
+ .timeout_ms = static_cast<std::uint32_t>(options.timeout.count())};
   if (!options.remote_workers.empty())
     return cluster::Crew::call(options.remote_workers, hello, options.token_file);
   auto& limits = hello.limits;
@@ -52,6 +56,14 @@ Cluster describe_cluster(const Options& options, const cluster::Crew& crew) {
       warn_once((is_local ? "" : "on worker " + member.name + ", ") + welcome.notice);
   }
   return cluster;
+}
+
+unsigned oldest_architecture(const Cluster& cluster) {
+  unsigned oldest = 0;
+  for (const auto& [worker, index, device] : cluster.devices) {
+    if (device.is_gpu() && (oldest == 0 || device.architecture < oldest)) oldest = device.architecture;
+  }
+  return oldest;
 }
 
 [[noreturn]] void refuse_closed() { throw ArgumentError("The context is closed. Connect again."); }
@@ -88,7 +100,13 @@ Context::Context(const Options& options)
                            lease->second->revoke(true, false);
                        }}),
       linger_(options.linger),
-      shows_progress_(options.shows_progress.value_or(isatty(STDERR_FILENO) != 0)) {
+      shows_progress_(options.shows_progress.value_or(isatty(STDERR_FILENO) != 0)),
+      architecture_(oldest_architecture(planner_.cluster())),
+      timeout_(options.timeout),
+      record_(options.recovery != Options::Recovery::Off),
+      vault_(options.limits.spill_dir, std::min(kMostVaultMemory, planner_.cluster().controller_bytes / 8)),
+      spares_no_copy_(options.recovery == Options::Recovery::On || !options.remote_workers.empty()),
+      checkpoint_interval_(options.checkpoint_interval) {
   if (tracer_) tracer_->describe(planner_.cluster());
   if (options.keeps_journal) journal_.emplace();
   if (crew_.interface) home_->open_to(crew_.interface);
@@ -101,6 +119,7 @@ Context::Lock Context::enter() {
   if (is_inherited()) throw ArgumentError("A context does not survive a fork. Connect in the new process.");
   Lock lock(mutex_);
   if (is_closed_) refuse_closed();
+  await_recovery(lock);
   return lock;
 }
 
@@ -110,12 +129,13 @@ void Context::wait(Lock& lock, const std::function<bool()>& is_over) {
   // Of several threads that wait, one draws.
   std::unique_lock drawing(drawing_, std::defer_lock);
   std::optional<trace::ProgressBar> bar;
+  const bool draws = shows_progress_ && !is_replaying();
   while (!changed_.wait_for(lock, kInterruptPeriod, [&] { return is_closed_ || is_over(); })) {
     const auto done = dispatcher_.finished_steps() - finished_before,
                all = done + dispatcher_.unfinished_steps();
     lock.unlock();
     try {
-      if (shows_progress_ && !bar && drawing.try_lock()) bar.emplace();
+      if (draws && !bar && drawing.try_lock()) bar.emplace();
       if (bar) bar->show(wire::Clock::now() - start, done, all);
       check_interrupt();
     } catch (const Interrupted&) {
@@ -131,17 +151,18 @@ void Context::wait(Lock& lock, const std::function<bool()>& is_over) {
 void Context::advance() {
   dispatcher_.advance();
   if (planner_.chain().has_calls() && !is_chain_busy()) plan_chain();
-  if (dispatcher_.unfinished_steps() == 0) was_interrupted_ = false;
+  if (is_idle()) was_interrupted_ = false;
   changed_.notify_all();
 }
 
-std::pair<ArrayId, std::uint64_t> Context::add_array(std::uint64_t bytes, FileSource source,
-                                                     std::shared_ptr<Lease> lease) {
+std::pair<ArrayId, std::uint64_t> Context::add_array(NewArray array, std::shared_ptr<Lease> lease) {
   const auto lock = enter();
-  const bool is_in_file = source != nullptr;
-  const auto base = home_->add(next_array_, bytes, std::move(source));
-  planner_.add_array(next_array_, bytes, base, is_in_file);
+  const auto base = home_->add(next_array_, array.bytes, array.source);
+  planner_.add_array(next_array_, array.bytes, base, array.source != nullptr);
+  record_.add_array(next_array_, array.bytes, base, array.source);
   leases_[next_array_] = std::move(lease);
+  if (!array.description.empty())
+    names_[next_array_] = fmt::format("array {} ({})", ++named_arrays_, array.description);
   return {std::exchange(next_array_, successor(next_array_)), base};
 }
 
@@ -153,43 +174,40 @@ KernelId Context::add_kernel(const ptx::Image& image) {
   return std::exchange(next_kernel_, successor(next_kernel_));
 }
 
-void Context::discard(const Plan& plan, std::optional<ArrayId> array) noexcept {
+void Context::discard(std::function<void()> work) noexcept {
   if (is_inherited()) return;
   const Lock lock(mutex_);
   if (is_closed_) return;
+  if (is_recovering_ && !is_replaying()) return deferred_.push_back(std::move(work));
   plan_queue();
-  const auto operation = dispatcher_.add(plan(planner_));
-  if (array) {
-    leases_.extract(*array).mapped()->revoke(true, false);
-    if (journal_) journal_->forget(*array);
-    dispatcher_.hold(operation);
-    dispatcher_.release(operation, [this, id = *array] { ledger_.forget(id); });
-  }
+  work();
   advance();
 }
 
+void Context::release_array(ArrayId array) {
+  const auto operation = dispatcher_.add(planner_.free_array(array));
+  leases_.extract(array).mapped()->revoke(true, false);
+  dispatcher_.hold(operation);
+  dispatcher_.release(operation, [this, array] { ledger_.forget(array); });
+}
+
 void Context::free_array(ArrayId array) noexcept {
-  discard([&](Planner& planner) { return planner.free_array(array); }, array);
+  discard([this, array] {
+    preserve_for_freeing(array);
+    record_.free_array(array);
+    release_array(array);
+    names_.erase(array);
+    if (journal_) journal_->forget(array);
+  });
 }
 
 void Context::drop_kernel(KernelId kernel) noexcept {
-  discard(
-      [&](Planner& planner) {
-        if (tracer_) tracer_->forget(kernel);
-        return planner.drop_kernel(kernel);
-      },
-      std::nullopt);
+  discard([this, kernel] {
+    if (tracer_) tracer_->forget(kernel);
+    dispatcher_.add(planner_.drop_kernel(kernel));
+  });
 }
 
-unsigned Context::architecture() const {
-  unsigned oldest = 0;
-  for (const auto& member : crew_.members) {
-    for (const auto& device : member.welcome.devices) {
-      if (device.is_gpu() && (oldest == 0 || device.architecture < oldest)) oldest = device.architecture;
-    }
-  }
-  return oldest;
-}
 
 /// Returns the id of its last step before the conclusion.
 StepId Context::await(Lock& lock, Operation operation) {
@@ -221,7 +239,7 @@ CutLimits Context::limits() {
 void Context::reserve(Lock& lock, const NeedsDisk& need) {
   const bool was_freeing = planner_.is_freeing();
   const auto failure = dispatcher_.take_answer(await(lock, planner_.reserve(need))).failure;
-  if (!failure || dispatcher_.is_lost(need.process)) return;
+  if (!failure || failure->kind == ErrorKind::Worker) return;
   if (was_freeing) return wait(lock, [this] { return !planner_.is_freeing(); });
   const bool is_here = need.process == kController || planner_.cluster().workers[need.process].is_local;
   throw Error({failure->kind,
@@ -235,8 +253,9 @@ void Context::prepare_visits(ArrayId array, const ArrayFootprint& footprint,
 }
 
 void Context::prefetch(ArrayId array, const Region& bytes) {
-  const auto lock = enter();
-  if (!leases_.contains(array)) return;
+  // The caller is in a visit, for which a recovery waits.
+  const Lock lock(mutex_);
+  if (is_closed_ || is_recovering_ || !leases_.contains(array)) return;
   plan_queue();
   try {
     dispatcher_.add({planner_.access(array, {.reads = bytes}).steps});
@@ -255,6 +274,7 @@ double Context::backlog() const {
 void Context::with_room(Lock& lock, const std::function<void()>& attempt) {
   if (backlog() > 1) wait(lock, [this] { return backlog() <= 0.5; });
   while (true) {
+    await_recovery(lock);
     try {
       return attempt();
     } catch (const NeedsDisk& need) {
@@ -280,39 +300,6 @@ StepId Context::add(Lock& lock, const Plan& plan) {
   return dispatcher_.add(std::move(operation));
 }
 
-void Context::submit(const Plan& plan) {
-  auto lock = enter();
-  add(lock, plan);
-  advance();
-}
-
-void Context::visit(ArrayId array, const Plan& plan, const Visit& visit) {
-  auto lock = enter();
-  const auto operation = add(lock, plan);
-  const auto pages = home_->pages(array);
-  dispatcher_.hold(operation);
-  advance();
-  const auto leave = [&](bool is_done) {
-    if (!lock) lock.lock();
-    if (is_closed_) return;
-    std::function<void()> rest;
-    if (!is_done && visit.detach) rest = [pages, work = visit.detach()] { work(*pages); };
-    dispatcher_.release(operation, std::move(rest));
-    advance();
-  };
-  if (!visit.is_worth_waiting && !dispatcher_.is_due(operation)) return leave(false);
-  try {
-    wait(lock, [&] { return dispatcher_.is_due(operation); });
-    ledger_.check(operation);
-    lock.unlock();
-    visit.work(*pages);
-  } catch (...) {
-    leave(false);
-    throw;
-  }
-  leave(true);
-}
-
 void Context::consult(const std::function<void(Planner&)>& work) {
   const auto lock = enter();
   plan_queue();
@@ -321,7 +308,7 @@ void Context::consult(const std::function<void(Planner&)>& work) {
 
 Context::History Context::history() {
   const Lock lock(mutex_);
-  if (!is_closed_ && !is_inherited()) plan_queue();
+  if (!is_closed_ && !is_inherited() && !is_recovering_) plan_queue();
   return {status_now(), journal_ ? journal_->entries() : std::vector<Journal::Entry>()};
 }
 
@@ -329,20 +316,22 @@ void Context::sync() {
   auto lock = enter();
   plan_queue();
   planner_.policy().synchronize();
-  wait(lock, [this] { return dispatcher_.unfinished_steps() == 0; });
+  wait(lock, [this] { return is_idle(); });
   ledger_.raise_unseen();
 }
 
 Context::Status Context::status() {
   auto lock = enter();
   plan_queue();
-  wait(lock, [this] { return dispatcher_.unfinished_steps() == 0; });
+  wait(lock, [this] { return is_idle(); });
   return status_now();
 }
 
 Context::Status Context::status_now() const {
   Status status{planner_.statistics()};
   status.statistics.bytes_to_files = bytes_to_files_;
+  status.statistics.launches -= rerun_launches_;
+  status.pieces_rerun = rerun_pieces_;
   for (const auto id : crew_.members.ids())
     status.workers.push_back({crew_.members[id].name, crew_.members[id].welcome, !dispatcher_.is_lost(id)});
   return status;
@@ -354,13 +343,12 @@ void Context::close() {
     Lock lock(mutex_);
     if (is_closed_) return;
     plan_queue();
-    auto left = dispatcher_.unfinished_steps();
+    auto finished = dispatcher_.finished_steps();
     auto last_progress = wire::Clock::now();
     wait(lock, [&] {
-      if (left != dispatcher_.unfinished_steps()) last_progress = wire::Clock::now();
-      left = dispatcher_.unfinished_steps();
-      return left == 0 || was_interrupted_ ||
-             (saves_.empty() && wire::Clock::now() > last_progress + kStallTime);
+      if (std::exchange(finished, dispatcher_.finished_steps()) != dispatcher_.finished_steps())
+        last_progress = wire::Clock::now();
+      return is_idle() || was_interrupted_ || (!is_saving() && wire::Clock::now() > last_progress + kStallTime);
     });
     ledger_.raise_unseen();
   } catch (...) {
@@ -374,10 +362,13 @@ void Context::finish_output() noexcept {
   if (is_inherited()) return;
   Lock lock(mutex_);
   if (tracer_) tracer_->flush();
-  while (!is_closed_ && !was_interrupted_ && (!saves_.empty() || !dispatcher_.transcript().is_complete())) {
-    const auto left = dispatcher_.unfinished_steps();
-    const auto has_moved = [&] { return is_closed_ || dispatcher_.unfinished_steps() < left; };
-    if (!changed_.wait_for(lock, kStallTime, has_moved) && saves_.empty()) return;
+  const auto has_output = [this] {
+    return is_saving() || !dispatcher_.transcript().is_complete() || is_recovering_;
+  };
+  while (!is_closed_ && !was_interrupted_ && has_output()) {
+    const auto finished = dispatcher_.finished_steps();
+    const auto has_moved = [&] { return is_closed_ || !has_output() || dispatcher_.finished_steps() > finished; };
+    if (!changed_.wait_for(lock, kStallTime, has_moved) && !is_saving()) return;
   }
 }
 
@@ -385,62 +376,17 @@ void Context::stop() noexcept {
   if (is_inherited()) return;
   const std::scoped_lock only_once(stopping_);
   if (const Lock lock(mutex_); std::exchange(is_closed_, true)) return;
-  for (const auto& [array, lease] : leases_) lease->revoke(true, false);
   changed_.notify_all();
   doorbell_.ring();
   listener_.join();
+  if (recoverer_.joinable()) recoverer_.join();
+  for (const auto& [array, lease] : leases_) lease->revoke(true, false);
   if (const Lock lock(mutex_); !dispatcher_.transcript().is_complete()) dispatcher_.transcript().give_up();
   if (const Lock lock(mutex_); tracer_) tracer_->flush();
   crew_.dismiss();
   home_.reset();
-}
-
-/// The thread that reads what the workers report.
-void Context::listen() {
-  std::vector<WorkerId> living(crew_.members.size());
-  std::ranges::copy(crew_.members.ids(), living.begin());
-  while (true) {
-    std::vector<pollfd> wanted;
-    int patience = -1;
-    {
-      const Lock lock(mutex_);
-      if (is_closed_) return;
-      patience = tend_queue();
-      std::erase_if(living, [this](WorkerId id) { return dispatcher_.is_lost(id); });
-    }
-    for (const auto id : living) wanted.push_back(crew_.members[id].channel->interest());
-    wanted.push_back({doorbell_.descriptor(), POLLIN, 0});
-    poll(wanted.data(), wanted.size(), patience);
-    if (wanted.back().revents != 0) doorbell_.reset();
-    for (std::size_t i = 0; i < living.size(); ++i) {
-      if (wanted[i].revents != 0) hear(living[i]);
-    }
-  }
-}
-
-void Context::hear(WorkerId worker) {
-  auto& member = crew_.members[worker];
-  std::string reason;
-  try {
-    while (const auto message = member.channel->receive()) {
-      const auto report = wire::decode<wire::Report>(*message);
-      if (!report.collapse.empty()) throw WorkerError(reason = report.collapse);
-      const Lock lock(mutex_);
-      if (is_closed_) return;
-      dispatcher_.report(worker, report);
-      if (journal_) journal_->time(report.step, std::chrono::nanoseconds(report.nanoseconds));
-      if (!member.channel->has_message()) advance();
-    }
-  } catch (const std::exception& error) {
-    member.channel->hang_up();
-    const auto end = member.process ? member.process->stop() : "";
-    if (reason.empty()) reason = end.empty() ? error.what() : end;
-    const Lock lock(mutex_);
-    if (is_closed_) return;
-    plan_queue();
-    dispatcher_.lose(worker, reason);
-    advance();
-  }
+  const Lock lock(mutex_);
+  record_ = Record(false);
 }
 
 }  // namespace outspan

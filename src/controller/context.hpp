@@ -7,28 +7,42 @@
 #include "controller/lease.hpp"
 #include "controller/options.hpp"
 #include "files/atomic_file.hpp"
+#include "recovery/record.hpp"
+#include "wire/heartbeat.hpp"
 
 namespace outspan {
 
 /// A controller and its workers. Safe to use from any thread. Every wait can be interrupted.
 class Context {
 public:
-  /// Runs under the context's lock, and may run more than once. If it throws, it must have changed nothing.
-  using Plan = std::function<Operation(Planner&)>;
-
   /// The program's own use of an array's bytes.
   struct Visit {
     std::function<void(const Pages&)> work;
     /// For a write, which must happen even if the caller stops waiting: the same work, owning its input.
     std::function<std::function<void(const Pages&)>()> detach;
     bool is_worth_waiting = true;
+    bool pins = false;  ///< See Planner::access.
   };
 
-  /// A save that is under way. Only its context touches it.
+  /// A save. Once it is under way, only its context touches it.
   struct Save {
+    ArrayId array{};
+    ByteRange range;
+    std::uint64_t offset = 0;
+    /// Makes a file that has all that comes before `offset`.
+    std::function<std::shared_ptr<AtomicFile>()> open;
+
     std::atomic<bool> is_given_up = false;
     bool is_over = false;
     Ledger::TroublePtr trouble;
+    std::filesystem::path path;
+    step::FileId serial{};
+  };
+
+  struct NewArray {
+    std::uint64_t bytes = 0;
+    FileSource source;
+    std::string description;  ///< For messages; empty if the program does not know of it.
   };
 
   struct WorkerStatus {
@@ -39,6 +53,7 @@ public:
   struct Status {
     Statistics statistics;
     IdVector<WorkerId, WorkerStatus> workers;
+    std::uint64_t pieces_rerun = 0;
 
     /// What `stats()` shows.
     std::vector<std::pair<std::string, std::uint64_t>> counters() const;
@@ -55,15 +70,14 @@ public:
   ~Context() { finish_output(), stop(); }
 
   /// Returns the array's id and logical address. The context looks after `lease` until the array is freed.
-  std::pair<ArrayId, std::uint64_t> add_array(std::uint64_t bytes, FileSource source,
-                                              std::shared_ptr<Lease> lease);
+  std::pair<ArrayId, std::uint64_t> add_array(NewArray array, std::shared_ptr<Lease> lease);
   KernelId add_kernel(const ptx::Image& image);
   /// Neither waits or throws, and after `close` they do nothing.
   void free_array(ArrayId array) noexcept;
   void drop_kernel(KernelId kernel) noexcept;
 
   /// Of the oldest GPU, such as 75; 0 if there is none.
-  unsigned architecture() const;
+  unsigned architecture() const { return architecture_; }
   /// See Device::inspect. There must be a GPU.
   std::vector<BinaryEntry> inspect(const std::string& binary, const std::string& symbol);
 
@@ -73,12 +87,17 @@ public:
   CutLimits limits();
   /// See Planner::restore_capacities.
   bool restore_capacities();
-  /// Returns at once, unless the workers are far behind.
-  void submit(const Plan& plan);
-  /// So does this. `check` runs just before the launch is admitted, and may throw to refuse it.
-  void launch(const LaunchRequest& request, const std::function<void(const Planner&)>& check);
-  /// Throws the failure that has spoilt what `plan` reads.
-  void visit(ArrayId array, const Plan& plan, const Visit& visit);
+  /// These return at once, unless the workers are far behind. `check` runs under the context's lock just before
+  /// the operation is planned, and may throw to refuse it.
+  using Check = std::function<void()>;
+  void fill(ArrayId array, ByteRange range, const Bytes& pattern, const Check& check);
+  void copy(ArrayId target, std::uint64_t target_offset, ArrayId source, ByteRange range, const Check& check);
+  void distribute(ArrayId array, ByteRange range, const Check& check);
+  /// `launcher` has made the request from `given`.
+  void launch(const LaunchRequest& request, Launcher& launcher, const Launch& given,
+              const std::function<void(const Planner&)>& check);
+  /// Throws the failure that has spoilt what it reads.
+  void visit(ArrayId array, const ArrayFootprint& footprint, const Check& check, const Visit& visit);
   /// Tries to extend an array's lease over the page at `offset`. It does not if some of those bytes are
   /// spoilt or do not fit, or if they are not worth waiting for.
   void lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offset, bool writes);
@@ -93,10 +112,8 @@ public:
   void await_saves(const std::filesystem::path& path);
   /// Lets the workers that see a loaded array's file read it themselves.
   void offer_input(ArrayId array, const StoredArray& source);
-  /// Writes these bytes at `offset` in the file and commits it, as they are at this point of the program.
-  /// `check` may throw to refuse.
-  std::shared_ptr<Save> save(ArrayId array, ByteRange range, std::shared_ptr<AtomicFile> file,
-                             std::uint64_t offset, const std::function<void()>& check);
+  /// Writes the bytes at their offset in the file and commits it, as they are at this point of the program.
+  void save(const std::shared_ptr<Save>& save, std::shared_ptr<AtomicFile> file, const Check& check);
   /// Returns whether it is over, and throws if it has failed.
   bool test(Save& save);
   void await(Save& save);
@@ -123,6 +140,8 @@ public:
 
 private:
   using Lock = std::unique_lock<std::mutex>;
+  /// Runs under the context's lock, and may run more than once. If it throws, it must have changed nothing.
+  using Plan = std::function<Operation(Planner&)>;
 
   explicit Context(const Options& options);
   Lock enter();
@@ -147,10 +166,59 @@ private:
   int tend_queue();
   StepId hold_access(ArrayId array, ByteRange range, bool writes);
   StepId await(Lock& lock, Operation operation);
-  void discard(const Plan& plan, std::optional<ArrayId> array) noexcept;
+  /// Runs `work` under the lock, at once or when a recovery has ended, unless the context is closed.
+  void discard(std::function<void()> work) noexcept;
+  void release_array(ArrayId array);
+  void write_on_workers(const Effects& effects, const Check& check, const Plan& plan, std::function<void()> redo);
+  /// Returns false if it must be tried again.
+  bool try_visit(ArrayId array, const ArrayFootprint& footprint, const Check& check, const Visit& visit);
+  bool is_idle() const { return dispatcher_.unfinished_steps() == 0 && !is_recovering_; }
+  bool is_saving() const { return !saves_.empty() || !owed_saves_.empty(); }
   void advance();
+
+  // listening.cpp
   void listen();
   void hear(WorkerId worker);
+  /// If it `has_ended` by itself, the way in which a local worker did so is the better reason.
+  void part_with(WorkerId worker, std::string reason, bool has_ended = false);
+
+  // recording.cpp
+  bool is_recording() const;
+  static double thrifty_bytes(wire::Clock::time_point since);
+  /// A Record::Copier, which counts its copies in `unfinished` until they are taken.
+  std::optional<std::vector<Vault::CopyPtr>> copy_out(ArrayId array, const Region& bytes,
+                                                      const std::shared_ptr<std::size_t>& unfinished);
+  /// See Record::preserve.
+  void preserve(ArrayId array, const Region& written, bool is_by_program);
+  void preserve_for_freeing(ArrayId array);
+  /// Must come before the launch is planned.
+  void record_launch(const LaunchRequest& request, Launcher& launcher, const Launch& given, bool is_chained);
+  void record_deed(const Effects& effects, Record::Deed deed);
+  /// Starts or finishes a checkpoint if that is due. It may wait.
+  void tend_record(Lock& lock);
+  void start_checkpoint(Lock& lock, const std::set<ArrayId>& arrays);
+  void finish_checkpoint();
+
+  // recovering.cpp
+  /// Whether this is the thread that recovers.
+  bool is_replaying() const;
+  void await_recovery(Lock& lock);
+  /// Whether the operation has failed, but should be tried again after the recovery.
+  bool will_retry(StepId operation) const;
+  void lose(WorkerId worker, const std::string& reason);
+  void recover() noexcept;
+  void settle(Lock& lock, std::set<ArrayId>& unfinished);
+  void restart_worker(Lock& lock);
+  Record::Replay prepare_replay(Lock& lock);
+  void run_replay(Lock& lock, const Record::Replay& replay, std::set<ArrayId>& unfinished);
+  void restore(ArrayId array, const Record::Image& image);
+  void prepare_call(const Record::Call& call);
+  void conclude_recovery(const std::string& obstacle);
+
+  // saving.cpp
+  void end_save(const std::shared_ptr<Save>& save);
+  /// Returns whether there were any.
+  bool fail_owed_saves();
 
   pid_t process_;
   std::mutex mutex_, stopping_, drawing_;
@@ -176,7 +244,28 @@ private:
   std::map<std::filesystem::path, StepId> saves_;  // the latest to each path, while it is under way
   std::atomic<std::uint64_t> bytes_to_files_ = 0;
   bool is_closed_ = false, was_interrupted_ = false, shows_progress_;
-  std::thread listener_;
+  unsigned architecture_;
+  wire::Clock::duration timeout_;
+
+  Record record_;
+  Vault vault_;
+  bool spares_no_copy_;
+  wire::Clock::duration checkpoint_interval_;
+  wire::Clock::time_point connected_ = wire::Clock::now(), last_checkpoint_ = connected_;
+  std::shared_ptr<std::size_t> checkpoint_copies_;  // that are still to be taken
+  std::size_t next_look_ = 0;                       // the size of the record at which a checkpoint may be due
+  bool has_looked_in_time_ = false;
+  std::uint64_t called_launches_ = 0, copied_bytes_ = 0, named_arrays_ = 0;
+  std::map<ArrayId, std::string> names_;
+
+  bool is_recovering_ = false, needs_fence_ = false, may_restart_ = true;
+  std::vector<std::string> losses_;  // of the present recovery, a sentence for each
+  std::vector<std::function<void()>> deferred_;
+  std::vector<KernelId> borrowed_kernels_;
+  std::vector<std::shared_ptr<Save>> owed_saves_;
+  std::uint64_t rerun_launches_ = 0, rerun_pieces_ = 0;
+  std::thread::id recoverer_id_;
+  std::thread listener_, recoverer_;
 };
 
 }  // namespace outspan

@@ -1,10 +1,19 @@
 #include "controller/dispatcher.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace outspan {
+namespace {
+
+/// For a transfer whose connection has failed: the worker at its other end, or else its own.
+std::optional<WorkerId> far_end(const Step& step, const wire::Report& report) {
+  if (!report.failure || report.failure->kind != ErrorKind::Worker) return std::nullopt;
+  if (const auto* fetch = std::get_if<step::Fetch>(&step.action))
+    return fetch->source == kController ? step.executor : fetch->source;
+  return std::holds_alternative<step::Deliver>(step.action) ? std::optional(step.executor) : std::nullopt;
+}
+
+}  // namespace
 
 void Dispatcher::enter(Step step) {
   if (const auto* eviction = std::get_if<step::Evict>(&step.action);
@@ -18,7 +27,7 @@ StepId Dispatcher::add(Operation operation, std::uint64_t launch) {
   ledger_.open(id, std::move(operation.effects), launch, std::move(operation.calls));
   if (tracer_ != nullptr && launch != 0) tracer_->expect(operation.steps, launch);
   for (auto& step : operation.steps) {
-    if (const auto* run = std::get_if<step::Run>(&step.action); run != nullptr && run->prints)
+    if (const auto* run = std::get_if<step::Run>(&step.action); run != nullptr && run->prints && !muted_launches_.contains(launch))
       transcript_.expect(step.id, launch);
     enter(std::move(step));
   }
@@ -54,6 +63,7 @@ void Dispatcher::advance() {
     if (count % kMostHeldBack == 0) flush();
   }
   flush();
+  if (graph_.size() == 0) is_text_suspect_ = false;
 }
 
 Step Dispatcher::finish(StepId step) {
@@ -77,12 +87,23 @@ Step Dispatcher::finish(StepId step) {
 void Dispatcher::report(WorkerId executor, const wire::Report& report) {
   if (!graph_.is_handed_to(executor, report.step))
     throw InternalError("it reported a step that it was not given");
-  transcript_.add(report.step, report.printed);
+  const auto& action = graph_.step(report.step).action;
+  if (std::holds_alternative<step::Conclude>(action) && executor == kController) return conclude(report.step);
+  if (const auto* run = std::get_if<step::Run>(&action); run != nullptr && run->prints && is_text_suspect_) {
+    if (const auto launch = ledger_.launch_of(report.step); !muted_launches_.contains(launch))
+      ledger_.lost_launches().insert(launch);
+  } else {
+    transcript_.add(report.step, report.printed);
+  }
   if (tracer_ != nullptr) tracer_->time(graph_.step(report.step), report);
   const auto step = finish(report.step);
   if (step.is_timed) planner_.measure(step, report.nanoseconds, report.ended);
   for (const auto& [call, failure] : report.failed_calls) ledger_.fail_call(step, call, failure);
-  report.failure ? ledger_.fail(step, *report.failure) : planner_.succeed(step);
+  if (const auto end = far_end(step, report); end && is_lost(*end)) {
+    ledger_.fail(step, losses_.at(*end), false);
+  } else {
+    report.failure ? ledger_.fail(step, *report.failure) : planner_.succeed(step);
+  }
   if (const auto* exposure = std::get_if<step::Expose>(&step.action))
     exposures_[step.id] = {exposure->array, executor, report};
   if (std::holds_alternative<step::Grow>(step.action)) planner_.grown(step.id, report.pool_bytes);
@@ -94,7 +115,7 @@ void Dispatcher::report(WorkerId executor, const wire::Report& report) {
 
 wire::Report Dispatcher::take_answer(StepId step) {
   if (auto answer = answers_.extract(step)) return std::move(answer.mapped());
-  return {step, losses_.begin()->second->failure};
+  return {step, loss_->failure};
 }
 
 void Dispatcher::send(WorkerId worker, const wire::Order& order) {
@@ -158,6 +179,8 @@ void Dispatcher::run_here(const Step& step) {
     finish(step.id);
   } else if (const auto held = is_due_.find(step.id); held != is_due_.end()) {
     held->second = true;
+  } else if (auto slow = slow_work_.extract(step.id); slow && !ledger_.trouble_of(step.id)) {
+    home_.storage().start(std::move(slow.mapped()), when_done);
   } else {
     conclude(step.id);
   }
@@ -168,22 +191,68 @@ void Dispatcher::release(StepId operation, std::function<void()> work) {
   if (is_due_.extract(operation).mapped()) conclude(operation);
 }
 
+void Dispatcher::attach(StepId operation, std::function<void()> work, bool is_slow, std::function<void()> done) {
+  if (is_slow) slow_work_[operation] = std::exchange(work, nullptr);
+  closing_work_[operation] = [this, operation, work = std::move(work), done = std::move(done)] {
+    if (work && !ledger_.trouble_of(operation)) work();
+    done();
+  };
+}
+
 void Dispatcher::conclude(StepId operation) {
   if (const auto work = closing_work_.extract(operation)) work.mapped()();
   ledger_.conclude(operation);
   finish(operation);
 }
 
-void Dispatcher::lose(WorkerId worker, std::string_view reason) {
-  const auto message = fmt::format(
-      "Worker {} was lost: {}. What only it held or was writing is gone; overwrite that, or connect again.",
-      crew_.members[worker].name, reason);
-  const auto loss = losses_[worker] = std::make_shared<Ledger::Trouble>(Failure{ErrorKind::Worker, message});
-  ledger_.lose(planner_.lose(worker), loss);
-  for (const auto id : graph_.handed_to(worker)) ledger_.fail(finish(id), loss, true);
+std::optional<WorkerId> Dispatcher::unreachable(WorkerId executor, const wire::Report& report) const {
+  if (!report.failure || !graph_.is_handed_to(executor, report.step)) return std::nullopt;
+  const auto end = far_end(graph_.step(report.step), report);
+  return end && !is_lost(*end) ? end : std::nullopt;
+}
+
+void Dispatcher::lose(WorkerId worker, std::string message) {
+  if (!loss_ || !loss_->may_pass) loss_ = std::make_shared<Ledger::Trouble>(Ledger::Trouble{.may_pass = true});
+  loss_->failure = {ErrorKind::Worker, std::move(message)};
+  losses_[worker] = loss_;
+  is_text_suspect_ = planner_.cluster().workers.size() > 1;
+  home_.lose(worker);
+  ledger_.lose(planner_.lose(worker), loss_);
+  for (const auto id : graph_.handed_to(worker)) {
+    const auto step = finish(id);
+    if (const auto* delivery = std::get_if<step::Deliver>(&step.action); delivery != nullptr && delivery->window.exposure)
+      being_delivered_[delivery->part.array].add(Region::of(delivery->part.strips));
+    ledger_.fail(step, loss_, true);
+  }
   for (const auto other : crew_.members.ids()) {
     if (!is_lost(other)) send(other, wire::PeerLost{worker});
   }
+}
+
+void Dispatcher::fence() {
+  for (const auto worker : crew_.members.ids()) {
+    if (!is_lost(worker)) send(worker, wire::Renew{});
+  }
+  flush();
+  home_.renew();
+  // Until now, a late put may have undone what has been written there since.
+  for (const auto& [array, bytes] : std::exchange(being_delivered_, {})) {
+    if (planner_.has_array(array)) ledger_.lose({{array, bytes}}, loss_);
+  }
+}
+
+void Dispatcher::replay(std::uint64_t launch, bool prints) {
+  if (ledger_.lost_launches().erase(launch) > 0) {
+    muted_launches_.erase(launch);
+  } else if (prints) {
+    muted_launches_.insert(launch);
+  }
+}
+
+void Dispatcher::end_loss() {
+  loss_->may_pass = false;
+  muted_launches_.clear();
+  ledger_.lost_launches().clear();
 }
 
 }  // namespace outspan

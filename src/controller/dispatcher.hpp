@@ -36,8 +36,20 @@ public:
   /// For what one call of Planner::launch has returned. They are numbered from `first`.
   void add_together(std::vector<Operation> launches, std::uint64_t first);
   void report(WorkerId executor, const wire::Report& report);
-  void lose(WorkerId worker, std::string_view reason);
   void advance();
+
+  /// The worker to give up, if the report is of a transfer that failed for want of one.
+  std::optional<WorkerId> unreachable(WorkerId executor, const wire::Report& report) const;
+  /// All losses until `end_loss` are one trouble, which gets this message.
+  void lose(WorkerId worker, std::string message);
+  const Ledger::TroublePtr& loss() const { return loss_; }
+  /// See Transport::renew. No step may be unfinished.
+  void fence();
+  void revive(WorkerId worker) { losses_.erase(worker); }
+  /// This launch is about to be added again. It prints only if it has not been heard out.
+  void replay(std::uint64_t launch, bool prints);
+  /// What is still spoilt stays so.
+  void end_loss();
 
   /// Keeps an operation from concluding, so that the program can use the controller's memory meanwhile.
   void hold(StepId operation) { is_due_[operation] = false; }
@@ -45,6 +57,10 @@ public:
   bool is_due(StepId operation) const { return is_due_.at(operation); }
   /// Lets it conclude, after `work` if there is any.
   void release(StepId operation, std::function<void()> work = {});
+
+  /// Has an operation conclude with `work`, unless one of its steps has failed, and then call `done`. Work that
+  /// `is_slow` runs on another thread, and no lock keeps it apart.
+  void attach(StepId operation, std::function<void()> work, bool is_slow, std::function<void()> done);
 
   /// What a step::Inspect, a step::Reserve or a step::Summarise has reported; a failure if its worker was
   /// lost. Call once, when it has finished.
@@ -84,7 +100,12 @@ private:
   };
   std::map<StepId, Exposure> exposures_;
   std::map<StepId, wire::Report> answers_;
+  std::map<StepId, std::function<void()>> slow_work_;
   std::map<WorkerId, Ledger::TroublePtr> losses_;
+  Ledger::TroublePtr loss_;  // the latest
+  std::set<std::uint64_t> muted_launches_;
+  bool is_text_suspect_ = false;  // Pieces may be running on bytes that never arrived.
+  std::map<ArrayId, Region> being_delivered_;  // by lost workers
 };
 
 }  // namespace outspan

@@ -30,20 +30,22 @@ HomeMemory::~HomeMemory() {
   transport_.reset();
 }
 
-std::uint64_t HomeMemory::add(ArrayId array, std::uint64_t bytes, FileSource source) {
+std::uint64_t HomeMemory::add(ArrayId array, std::uint64_t bytes, FileSource source, std::optional<std::uint64_t> base) {
   const std::scoped_lock lock(mutex_);
   if (taken_bases_.size() >= most_arrays()) {
     throw CapacityError(
         fmt::format("There are {} arrays already. Free some, join small ones, or raise vm.max_map_count.",
                     most_arrays()));
   }
-  do {
+  if (base && taken_bases_.contains(*base)) throw CapacityError("Another array has taken a freed one's address.");
+  while (!base) {
     last_base_ = last_base_ % (kBaseCount * kBaseStep) + kBaseStep;
-  } while (taken_bases_.contains(last_base_));
-  storage_.add(array, std::make_shared<Pages>(shared_.map(last_base_, bytes)), std::move(source));
-  bases_[array] = last_base_;
-  taken_bases_.insert(last_base_);
-  return last_base_;
+    if (!taken_bases_.contains(last_base_)) base = last_base_;
+  }
+  storage_.add(array, std::make_shared<Pages>(shared_.map(*base, bytes)), std::move(source));
+  bases_[array] = *base;
+  taken_bases_.insert(*base);
+  return *base;
 }
 
 Bytes HomeMemory::expose(StepId step, const step::Expose& order) {

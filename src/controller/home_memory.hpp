@@ -20,8 +20,14 @@ public:
   /// Lets workers on other machines reach the arrays.
   void open_to(const window::Interface& interface) { transport_ = window::open_ucx(interface); }
 
-  /// Returns the array's logical address. Throws CapacityError.
-  std::uint64_t add(ArrayId array, std::uint64_t bytes, FileSource source);
+  /// See Transport.
+  void lose(WorkerId peer) {
+    if (transport_) transport_->lose(peer);
+  }
+  void renew() { transport_->renew(); }
+
+  /// Returns the array's logical address, which is `base` for one that is made again. Throws CapacityError.
+  std::uint64_t add(ArrayId array, std::uint64_t bytes, FileSource source, std::optional<std::uint64_t> base = {});
   std::shared_ptr<const Pages> pages(ArrayId array) const { return storage_.pages(array); }
   Storage& storage() { return storage_; }
 

@@ -1,14 +1,14 @@
 #pragma once
 #include "controller/arguments.hpp"
-#include "controller/cut_cache.hpp"
 #include "controller/explanation.hpp"
+#include "controller/launcher.hpp"
 
 namespace outspan {
 
 /// A compiled kernel in a context. Safe to use from any thread.
 class Kernel {
 public:
-  using Builds = std::vector<CompiledKernel>;  ///< As CutCache takes them.
+  using Builds = Launcher::Builds;
 
   /// Both throw CompileError, or ArgumentError for a bad file or a signature that contradicts the kernel.
   static Builds build(const Context& context, Source source, const std::string& name,
@@ -22,7 +22,7 @@ public:
   Kernel& operator=(const Kernel&) = delete;
   ~Kernel();
 
-  const CompiledKernel& compiled() const { return builds_.front(); }
+  const CompiledKernel& compiled() const { return launcher_->builds().front(); }
   void launch(const Geometry& geometry, std::span<const Argument> arguments);
   /// Throws what `launch` would for these arguments.
   void check(const Geometry& geometry, std::span<const Argument> arguments);
@@ -30,16 +30,9 @@ public:
   Explanation explain(const Geometry& geometry, std::span<const Argument> arguments);
 
 private:
-  std::shared_ptr<const CutCache::Choice> choose(const Launch& launch, const CutLimits& limits,
-                                                 bool needs_reason);
-
   std::shared_ptr<Context> context_;
-  Builds builds_;
   std::shared_ptr<Variables> variables_;
-  std::vector<VariableArguments> variable_arguments_;  // of each build
-  CutCache cuts_;
-  std::vector<KernelId> ids_;
-  std::atomic<bool> has_warned_ = false;
+  std::shared_ptr<Launcher> launcher_;
 };
 
 }  // namespace outspan

@@ -71,8 +71,28 @@ Ledger::TroublePtr Ledger::obstacle(const Effects& effects, const TroublePtr& ow
   return own;
 }
 
-bool Ledger::is_spoilt(ArrayId array, ByteRange range) const {
-  return obstacle({{array, {.reads = range}}}, nullptr) != nullptr;
+bool Ledger::is_spoilt(ArrayId array, const Region& bytes) const {
+  return stains_.contains(array) && obstacle({{array, {.reads = bytes}}}, nullptr) != nullptr;
+}
+
+bool Ledger::is_spoilt_otherwise(ArrayId array, const TroublePtr& than_by) const {
+  const auto found = stains_.find(array);
+  return found != stains_.end() &&
+         std::ranges::any_of(found->second, [&](const Stain& stain) { return stain.trouble != than_by; });
+}
+
+std::set<ArrayId> Ledger::spoilt_by(const TroublePtr& trouble) const {
+  std::set<ArrayId> arrays;
+  for (const auto& [array, stains] : stains_) {
+    if (std::ranges::count(stains, trouble, &Stain::trouble) > 0) arrays.insert(array);
+  }
+  return arrays;
+}
+
+void Ledger::blame(std::uint64_t launch, const TroublePtr& trouble) {
+  if (!trouble || launch == 0) return;
+  list(trouble);
+  if (trouble->may_pass) lost_launches_.insert(launch);
 }
 
 void Ledger::check(StepId operation) {
@@ -93,7 +113,7 @@ void Ledger::conclude(StepId operation) {
   if (order.empty()) {
     const auto trouble = obstacle(entry.effects, entry.trouble);
     settle(entry.effects, trouble, operation, operation);
-    if (trouble && entry.launch != 0) list(trouble);
+    blame(entry.launch, trouble);
   }
   if (stains_.empty() && !entry.trouble && entry.failed_calls.empty()) return;
   // A chain's stains date from its step, so that its later launches can heal them.
@@ -103,7 +123,7 @@ void Ledger::conclude(StepId operation) {
     const auto trouble = obstacle(
         effects, entry.trouble || failed == entry.failed_calls.end() ? entry.trouble : failed->second);
     settle(effects, trouble, entry.trouble ? operation : StepId{raw(operation) - 1}, operation);
-    if (trouble) list(trouble);
+    blame(entry.launch + call, trouble);
   }
 }
 
@@ -137,6 +157,7 @@ void Ledger::list(const TroublePtr& trouble) {
 
 void Ledger::spoil(ArrayId array, const Region& bytes, const TroublePtr& trouble, StepId since) {
   if (bytes.empty()) return;
+  if (!trouble->may_pass) lately_spoilt_.insert(array);
   heal(array, bytes, since);
   for (auto& stain : stains_[array]) {
     if (stain.since == since && stain.trouble == trouble) return stain.bytes.add(bytes);

@@ -1,5 +1,6 @@
 #pragma once
 #include <deque>
+#include <set>
 
 #include "base/error.hpp"
 #include "plan/planner.hpp"
@@ -14,6 +15,7 @@ public:
   struct Trouble {
     Failure failure;
     bool is_listed = false, is_seen = false;
+    bool may_pass = false;  ///< It is a loss from which the context may yet recover.
   };
   using TroublePtr = std::shared_ptr<Trouble>;
 
@@ -33,13 +35,21 @@ public:
   void conclude(StepId operation);
 
   void fail(const Step& step, Failure failure);
+  void fail(StepId operation, const TroublePtr& loss) { open_.at(operation).trouble = loss; }
   /// For one launch of a step::Chain.
   void fail_call(const Step& step, std::uint32_t call, Failure failure);
   /// The step's worker, or the source of its bytes, is lost.
   void fail(const Step& step, const TroublePtr& loss, bool is_executor_lost);
   /// No operation opened so far heals these bytes.
   void lose(const std::map<ArrayId, Region>& bytes, const TroublePtr& loss);
-  bool is_spoilt(ArrayId array, ByteRange range) const;
+  bool is_spoilt(ArrayId array, const Region& bytes) const;
+  bool is_spoilt_otherwise(ArrayId array, const TroublePtr& than_by) const;
+  std::set<ArrayId> spoilt_by(const TroublePtr& trouble) const;
+  /// The arrays that a trouble which will not pass has spoilt since the last call, even if they have healed.
+  std::set<ArrayId> take_spoilt() { return std::exchange(lately_spoilt_, {}); }
+  /// The launches that a trouble which may pass has failed, or whose text was not to be trusted.
+  std::set<std::uint64_t>& lost_launches() { return lost_launches_; }
+  std::uint64_t launch_of(StepId step) { return owner(step).launch; }
   void forget(ArrayId array) { stains_.erase(array); }
 
   /// The program will hear of it, unless it is shown first.
@@ -67,6 +77,7 @@ private:
   Entry& owner(StepId step);
   /// What has spoilt its input, or else `own`.
   TroublePtr obstacle(const Effects& effects, const TroublePtr& own) const;
+  void blame(std::uint64_t launch, const TroublePtr& trouble);
   void settle(const Effects& effects, const TroublePtr& trouble, StepId since, StepId by);
   void spoil(ArrayId array, const Region& bytes, const TroublePtr& trouble, StepId since);
   void heal(ArrayId array, const Region& bytes, StepId by);
@@ -76,6 +87,8 @@ private:
   std::size_t open_calls_ = 0;
   std::map<ArrayId, std::vector<Stain>> stains_;
   std::deque<TroublePtr> listed_;
+  std::set<ArrayId> lately_spoilt_;
+  std::set<std::uint64_t> lost_launches_;
 };
 
 }  // namespace outspan

@@ -33,6 +33,10 @@ void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offse
     dispatcher_.release(operation, std::move(work));
     advance();
   };
+  const auto note = [&] {
+    record_.note_read(array);
+    if (writes) record_.note_write(array, request.range);
+  };
   if (is_spoilt()) return;
 
   bool can_draft = false;
@@ -42,10 +46,11 @@ void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offse
     leave(reading);
   }
   if (!can_draft && !request.may_wait) return;
+  if (writes) preserve(array, request.range, true);
   const auto operation = hold_access(array, request.range, writes);
   const auto term = lease->term();
   if (can_draft && !dispatcher_.is_due(operation)) {
-    if (auto settle = lease->grant_draft(request, pages)) return leave(operation, std::move(settle));
+    if (auto settle = lease->grant_draft(request, pages)) return note(), leave(operation, std::move(settle));
   }
   try {
     wait(lock, [&] { return dispatcher_.is_due(operation); });
@@ -53,7 +58,7 @@ void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offse
     leave(operation);
     throw;
   }
-  if (lease->term() == term && !is_spoilt()) lease->grant(request, pages);
+  if (lease->term() == term && !is_spoilt()) note(), lease->grant(request, pages);
   leave(operation);
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 
 #include "base/text.hpp"
 
@@ -36,6 +37,15 @@ struct Setting {
     const auto number = parse_count(trimmed(value)).value_or(0);
     if (number == 0 || number > most) refuse(fmt::format("a count from 1 to {}{}", most, alternative));
     return static_cast<unsigned>(number);
+  }
+  std::chrono::milliseconds seconds(double least) const {
+    constexpr double kMost = 1e6;
+    const auto text = trimmed(value);
+    double number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error != std::errc() || end != text.data() + text.size() || !(number >= least && number <= kMost))
+      refuse(fmt::format("a number of seconds from {} to {}", least, kMost));
+    return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(number));
   }
   bool truth() const {
     require_one_of({"true", "false", "yes", "no", "on", "off", "1", "0"});
@@ -78,6 +88,12 @@ void set_policy(Options& options, const Setting& setting) {
   options.policy.steps = {digits.starts_with('-') ? 1 : std::max<std::uint64_t>(*count, 1)};
 }
 
+void set_recovery(Options& options, const Setting& setting) {
+  setting.require_one_of({"auto", "on", "off", "true", "false"});
+  if (setting.word() != "auto")
+    options.recovery = setting.truth() ? Options::Recovery::On : Options::Recovery::Off;
+}
+
 using Setter = void (*)(Options&, const Setting&);
 
 const std::map<std::string, Setter>& setters() {
@@ -93,6 +109,10 @@ const std::map<std::string, Setter>& setters() {
          options.linger = std::chrono::milliseconds(s.count(kMostLingerMs));
        }},
       {"policy", set_policy},
+      {"recovery", set_recovery},
+      {"worker_timeout", [](Options& options, const Setting& s) { options.timeout = s.seconds(0.1); }},
+      {"checkpoint_interval",
+       [](Options& options, const Setting& s) { options.checkpoint_interval = s.seconds(0); }},
       {"progress", [](Options& options, const Setting& s) { options.shows_progress = s.truth(); }},
       {"trace", [](Options& options, const Setting& s) { options.trace = s.value; }},
       {"spill_dir",

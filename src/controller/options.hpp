@@ -17,6 +17,10 @@ struct Options {
   bool poisons_pools = false;          ///< See Cluster::poisons_pools.
   /// How long idle workers wait for launches to join one that does not fit.
   std::chrono::milliseconds linger{10};
+  enum class Recovery : std::uint8_t { Auto, On, Off } recovery = Recovery::Auto;
+  /// A worker that gives no sign of life is lost within this time.
+  std::chrono::milliseconds timeout{10'000};
+  std::chrono::milliseconds checkpoint_interval{60'000};  ///< At least.
   PolicySettings policy;
   bool keeps_journal = false;
   bool is_serial = false;  ///< See Cluster::is_serial.

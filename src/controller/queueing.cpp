@@ -11,8 +11,10 @@ constexpr std::size_t kStepsToKeepBusy = 32;
 
 }  // namespace
 
-void Context::launch(const LaunchRequest& request, const std::function<void(const Planner&)>& check) {
+void Context::launch(const LaunchRequest& request, Launcher& launcher, const Launch& given,
+ const std::function<void(const Planner&)>& check) {
   auto lock = enter();
+  tend_record(lock);
   bool can_wait = false, is_chained = false;
   with_room(lock, [&] {
     check(planner_);
@@ -25,6 +27,7 @@ void Context::launch(const LaunchRequest& request, const std::function<void(cons
     queue_.push_back(planner_.admit(request));
     queued_pieces_ += pieces;
   });
+  record_launch(request, launcher, given, is_chained);
   if (is_chained) {
     if (planner_.chain().is_full() || !is_chain_busy()) plan_chain();
     return;
@@ -64,7 +67,7 @@ void Context::plan_launches() {
     auto operations = planner_.launch(rest);
     rest = rest.subspan(operations.size());
     for (const auto& operation : operations) {
-      if (journal_) journal_->add(operation);
+      if (journal_ && !is_recovering_) journal_->add(operation);
     }
     const auto first = launches_ + 1;
     launches_ += operations.size();

@@ -6,7 +6,7 @@ namespace outspan {
 void Context::await_saves(const std::filesystem::path& path) {
   auto lock = enter();
   if (!saves_.empty())
-    wait(lock, [this, target = AtomicFile::target_of(path)] { return !saves_.contains(target); });
+    wait(lock, [this, target = AtomicFile::target_of(path)] { return !saves_.contains(target) && !is_recovering_; });
 }
 
 void Context::offer_input(ArrayId array, const StoredArray& source) {
@@ -17,20 +17,23 @@ void Context::offer_input(ArrayId array, const StoredArray& source) {
   await(lock, planner_.offer_input({array, path, source.file().stamp(), source.layout()}));
 }
 
-std::shared_ptr<Context::Save> Context::save(ArrayId array, ByteRange range, std::shared_ptr<AtomicFile> file,
-                                             std::uint64_t offset, const std::function<void()>& check) {
+/// A save that a loss has failed is owed. It is done again to a new file, as the lost worker may yet write to
+/// the old one.
+void Context::save(const std::shared_ptr<Save>& save, std::shared_ptr<AtomicFile> file, const Check& check) {
   auto lock = enter();
   const auto id = std::exchange(next_file_, successor(next_file_));
-  auto save = std::make_shared<Save>();
-  home_->storage().add_output(id, file, [file, save] {
-    if (!save->is_given_up) file->commit();
+  const auto range = save->range;
+  const auto has_failed = std::make_shared<std::atomic<bool>>(false);
+  if (is_recording()) save->path = file->path(), save->serial = id;
+  home_->storage().add_output(id, file, [file, save, has_failed] {
+    if (!*has_failed && !save->is_given_up) file->commit();
   });
   // Each of the two operations has the last word before it concludes.
   const auto ends_with = [&](StepId operation, std::function<void()> work) {
     dispatcher_.hold(operation);
-    dispatcher_.release(operation, [this, save, operation, work = std::move(work)] {
-      if (!save->trouble) save->trouble = ledger_.trouble_of(operation);
-      if (save->trouble) save->is_given_up = true;
+    dispatcher_.release(operation, [this, save, has_failed, operation, work = std::move(work)] {
+      if (!*has_failed) save->trouble = ledger_.trouble_of(operation);
+      if (save->trouble) *has_failed = true;
       if (work) work();
     });
   };
@@ -40,11 +43,9 @@ std::shared_ptr<Context::Save> Context::save(ArrayId array, ByteRange range, std
     if (const auto earlier = saves_.find(file->path()); earlier != saves_.end())
       after.push_back(earlier->second);
     const auto closing = saves_[file->path()] = dispatcher_.add(planner_.close_output(id, std::move(after)));
-    ends_with(closing, [this, save, closing, path = file->path(), bytes = range.size()] {
-      save->is_over = true;
-      if (saves_.at(path) == closing) saves_.erase(path);
-      if (save->trouble) ledger_.list(save->trouble);
-      if (!save->is_given_up) bytes_to_files_ += bytes;
+    ends_with(closing, [this, save, closing] {
+      if (saves_.at(save->path) == closing) saves_.erase(save->path);
+      end_save(save);
     });
     advance();
   };
@@ -55,16 +56,42 @@ std::shared_ptr<Context::Save> Context::save(ArrayId array, ByteRange range, std
       await(lock, planner_.offer_output({id, file->temporary_name(), file->path()}));
     }
     writing = add(lock, [&](Planner& planner) {
-      return check(), planner.save(array, range, id, offset - range.begin);
+      return check(), planner.save(save->array, range, id, save->offset - range.begin);
     });
   } catch (...) {
-    save->is_given_up = true;
+    *has_failed = true;
+    if (!is_replaying()) save->is_given_up = true;
     if (!is_closed_) close({});
     throw;
   }
+  if (is_recording()) record_.note_read(save->array);
+  record_deed({{save->array, {.reads = range}}},
+              {[this, save] {
+                 if (!save->is_over) this->save(save, save->open(), [] {});
+               },
+               [save] { return !save->is_over; }});
   ends_with(writing, nullptr);
   close({writing});
-  return save;
+}
+
+void Context::end_save(const std::shared_ptr<Save>& save) {
+  std::erase(owed_saves_, save);
+  if (save->trouble && save->trouble->may_pass) return owed_saves_.push_back(save);
+  save->is_over = true;
+  if (save->trouble) return ledger_.list(save->trouble);
+  if (save->is_given_up) return;
+  bytes_to_files_ += save->range.size();
+  // Earlier ones would now undo this one.
+  std::erase_if(owed_saves_, [&](const std::shared_ptr<Save>& owed) {
+    if (owed->path != save->path || owed->serial > save->serial) return false;
+    owed->trouble = nullptr;
+    return owed->is_over = true;
+  });
+}
+
+bool Context::fail_owed_saves() {
+  for (const auto& save : owed_saves_) save->is_over = true;
+  return !std::exchange(owed_saves_, {}).empty();
 }
 
 bool Context::test(Save& save) {

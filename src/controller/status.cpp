@@ -7,7 +7,6 @@ namespace outspan {
 
 std::vector<std::pair<std::string, std::uint64_t>> Context::Status::counters() const {
   const auto& counts = statistics;
-  // Nothing is run twice, but programs may ask.
   return {{"launches", counts.launches},
           {"pieces", counts.pieces},
           {"bytes_to_device", counts.bytes_to_device},
@@ -21,7 +20,7 @@ std::vector<std::pair<std::string, std::uint64_t>> Context::Status::counters() c
           {"bytes_from_files", counts.bytes_from_files},
           {"bytes_to_files", counts.bytes_to_files},
           {"bytes_summarised", counts.bytes_summarised},
-          {"pieces_rerun", 0}};
+          {"pieces_rerun", pieces_rerun}};
 }
 
 std::string Context::Status::json() const {

@@ -20,17 +20,20 @@ SummaryPtr Context::summarise(const Indices& indices) {
   const auto operation = add(lock, plan);
   dispatcher_.hold(operation);
   advance();
-  try {
-    wait(lock, [&] { return dispatcher_.is_due(operation); });
-    ledger_.check(operation);
-  } catch (...) {
-    if (is_closed_) throw;
+  const auto give_up = [&] {
     dispatcher_.release(operation, [this, scans] {
       for (const auto& [step, granules] : scans) dispatcher_.take_answer(step);
     });
     advance();
+  };
+  try {
+    wait(lock, [&] { return dispatcher_.is_due(operation); });
+    if (!will_retry(operation)) ledger_.check(operation);
+  } catch (...) {
+    if (!is_closed_) give_up();
     throw;
   }
+  if (will_retry(operation)) return give_up(), lock.unlock(), summarise(indices);
   std::vector<Extremes> all(indices.granules());
   for (const auto& [step, granules] : scans) {
     const auto answer = dispatcher_.take_answer(step);

@@ -21,7 +21,7 @@ private:
   Arrays arrays_;
 };
 
-/// What one build of a kernel takes beyond its own arguments. `variables` must outlive it.
+/// What one build of a kernel takes beyond its own arguments. `build` must outlive it.
 class VariableArguments {
 public:
   VariableArguments(const CompiledKernel& build, Variables& variables);

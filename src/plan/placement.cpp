@@ -33,6 +33,11 @@ void Placement::lose(WorkerId worker) {
   choose_devices();
 }
 
+void Placement::revive(WorkerId worker) {
+  living_.insert(std::ranges::lower_bound(living_, worker), worker);
+  choose_devices();
+}
+
 const std::vector<WorkerId>& Placement::workers() const {
   if (!living_.empty()) return living_;
   std::vector<std::string> names;
@@ -151,9 +156,6 @@ void Placement::confirm(const Seating& seating) {
 
 Placement::Seating Placement::for_binary(const Launch& launch, const Cut& cut, const std::string& name,
                                          std::optional<DeviceId> home) const {
-  if (home && std::ranges::count(workers(), cluster_.devices[*home].worker) == 0)
-    throw WorkerError(
-        fmt::format("The worker that held the variables of '{}' is lost. Bind the kernel again.", name));
   auto candidates = devices_;
   std::erase_if(candidates, [&](DeviceId id) {
     const auto& info = cluster_.devices[id].info;

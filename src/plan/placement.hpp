@@ -21,6 +21,7 @@ public:
   /// Call when a pool's capacity has changed.
   void choose_devices();
   void lose(WorkerId worker);
+  void revive(WorkerId worker);
 
   Policy& policy() { return policy_; }
   const Policy& policy() const { return policy_; }

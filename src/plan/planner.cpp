@@ -158,6 +158,16 @@ Operation Planner::access(ArrayId array, const ArrayFootprint& footprint, bool p
   return conclude({{array, footprint}}, std::move(use.accesses));
 }
 
+Operation Planner::keep(ArrayId array, const Region& bytes) {
+  const ArrayFootprint footprint{.reads = bytes};
+  HostBudget::Claims claims;
+  residency_.add_claims(claims, kController, array, footprint);
+  budget_.claim(claims);
+  Residency::Use use;
+  residency_.use_host(kController, {{array, footprint}}, use);
+  return {conclude({{array, footprint}}, std::move(use.accesses)).steps};
+}
+
 Operation Planner::distribute(ArrayId array, ByteRange range) {
   const ArrayFootprint footprint{.reads = range};
   HostBudget::Claims claims;
@@ -282,7 +292,22 @@ std::uint64_t Planner::free_bytes(DeviceId device) const {
 std::map<ArrayId, Region> Planner::lose(WorkerId worker) {
   placement_.lose(worker);
   summaries_.clear();
+  for (auto& kernel : std::views::values(kernels_)) {
+    kernel.copies.erase(worker);
+    kernel.has_lost_home |= kernel.home && cluster_.devices[*kernel.home].worker == worker;
+  }
   return residency_.lose(worker);
+}
+
+void Planner::restart(WorkerId worker, const std::vector<DeviceInfo>& devices) {
+  for (const auto id : cluster_.devices_of(worker)) cluster_.devices[id].info = devices.at(cluster_.devices[id].index);
+  residency_.restart(worker);
+  placement_.revive(worker);
+}
+
+Operation Planner::close_windows() {
+  residency_.close_windows();
+  return conclude({});
 }
 
 Statistics Planner::statistics() const {

@@ -42,8 +42,10 @@ public:
 
   /// The array starts as zeroes, or in its file.
   void add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file);
+  bool has_array(ArrayId array) const { return residency_.has_array(array); }
   [[nodiscard]] Operation free_array(ArrayId array);
   void add_kernel(KernelId kernel, std::shared_ptr<const ptx::Image> image);
+  bool has_kernel(KernelId kernel) const { return kernels_.contains(kernel); }
   [[nodiscard]] Operation drop_kernel(KernelId kernel);
 
   /// What launches must be cut for.
@@ -75,9 +77,12 @@ public:
   /// Throws the NeedsDisk that accesses to these bytes would, however many they are.
   void check_access(ArrayId array, const ArrayFootprint& footprint);
   /// Whether such an access would move nothing.
-  bool is_in_controller(ArrayId array, ByteRange range) const {
-    return residency_.in_memory(kController, array, range).bytes() == range.size();
+  bool is_in_controller(ArrayId array, const Region& bytes) const {
+    return residency_.in_memory(kController, array, bytes).bytes() == bytes.bytes();
   }
+  /// Like an access that reads, but it has no effects and no policy hears of it. It may come while launches
+  /// are queued, if the bytes are in the controller and it is to precede them.
+  [[nodiscard]] Operation keep(ArrayId array, const Region& bytes);
   /// Gives every worker a copy in its host memory.
   [[nodiscard]] Operation distribute(ArrayId array, ByteRange range);
   /// These two work in a pool if the bytes are there, and otherwise in the workers' host memory.
@@ -121,6 +126,11 @@ public:
   bool is_freeing() const { return !being_freed_.empty(); }
   /// No later step needs the worker. Returns the bytes that only it had.
   std::map<ArrayId, Region> lose(WorkerId worker);
+  std::size_t living_workers() const { return placement_.living().size(); }
+  /// A new process, with as many devices, takes the place of a lost one. No step may be unfinished.
+  void restart(WorkerId worker, const std::vector<DeviceInfo>& devices);
+  /// Of every process. Later transfers open new ones.
+  [[nodiscard]] Operation close_windows();
 
   const Cluster& cluster() const { return cluster_; }
   Policy& policy() { return placement_.policy(); }
@@ -134,6 +144,7 @@ private:
     std::map<WorkerId, AccessHistory> copies;  // of one byte, which runs read
     /// Machine code may keep state in its variables, so its launches run in order, on the GPU of the first.
     std::optional<DeviceId> home;
+    bool has_lost_home = false;
     std::uint64_t nanoseconds = Chain::kBatchNanoseconds;  ///< Of a launch in its latest chain.
   };
 

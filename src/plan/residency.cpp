@@ -22,12 +22,14 @@ Residency::Residency(const Cluster& cluster, const HostBudget& budget, StepList&
     : cluster_(cluster), budget_(budget), steps_(steps), statistics_(statistics) {
   caches_.try_emplace(kController, cluster.controller_bytes);
   for (const auto worker : cluster.workers.ids()) caches_.try_emplace(worker, cluster.host_bytes(worker));
-  for (const auto& [worker, index, info] : cluster.devices) {
-    const auto most =
-        info.capacity == kUnlimited ? std::min(kSparePoolBytes, cluster.host_bytes(worker)) : kUnlimited;
-    pools_.emplace_back(std::min(info.pool_bytes, most), std::min(info.capacity, most),
-                        info.is_gpu() ? kGpuDepth : kCpuDepth);
-  }
+  for (const auto& seat : cluster.devices) pools_.push_back(empty_pool(seat));
+}
+
+Pool Residency::empty_pool(const Seat& seat) const {
+  const auto& info = seat.info;
+  const auto most =
+      info.capacity == kUnlimited ? std::min(kSparePoolBytes, cluster_.host_bytes(seat.worker)) : kUnlimited;
+  return {std::min(info.pool_bytes, most), std::min(info.capacity, most), info.is_gpu() ? kGpuDepth : kCpuDepth};
 }
 
 void Residency::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file) {
@@ -339,6 +341,23 @@ std::map<ArrayId, Region> Residency::lose(WorkerId worker) {
       pool.remove(pool.slices().front());
   }
   return lost;
+}
+
+void Residency::restart(WorkerId worker) {
+  for (auto& state : std::views::values(arrays_)) {
+    state.copies.erase(worker);
+    state.copies.at(kController).may_be_locked = false;
+  }
+  for (const auto device : cluster_.devices_of(worker)) pools_[device] = empty_pool(cluster_.devices[device]);
+}
+
+void Residency::close_windows() {
+  for (auto& state : std::views::values(arrays_)) {
+    for (auto& [process, copy] : state.copies) {
+      if (const auto exposure = std::exchange(copy.exposed, std::nullopt))
+        steps_.add(process, step::Withdraw{*exposure}, {{copy.history, state.pages(), true}}, {*exposure});
+    }
+  }
 }
 
 }  // namespace outspan

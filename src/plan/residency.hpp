@@ -83,6 +83,9 @@ public:
 
   /// Returns the bytes that were nowhere else. From here on they count as valid in the controller.
   std::map<ArrayId, Region> lose(WorkerId worker);
+  /// A lost worker that shared the controller's memory starts again, and knows no array.
+  void restart(WorkerId worker);
+  void close_windows();
 
 private:
   /// Pages move to and from the spill file whole, so none has valid bytes in memory and others only there.
@@ -115,6 +118,7 @@ private:
     Region reach(const Region& bytes) const { return is_sparse ? pages_of(bytes) : with_pages_filled(bytes); }
   };
 
+  Pool empty_pool(const Seat& seat) const;
   HostCopy& host_copy(WorkerId process, ArrayId array) {
     return arrays_.at(array).copies[cluster_.host_of(process)];
   }

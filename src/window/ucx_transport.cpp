@@ -48,26 +48,8 @@ private:
 
 class UcxTransport final : public Transport {
 public:
-  explicit UcxTransport(const Interface& interface) : context_(open_ucx_context(interface)) {
-    const ucp_worker_params_t parameters{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    ucp_worker_h worker = nullptr;
-    check_ucx(ucx().ucp_worker_create(context_.get(), &parameters, &worker), "open its transports");
-    worker_.reset(worker);
-    check_ucx(ucx().ucp_worker_get_efd(worker, &events_), "wait for events");
-    ucp_address_t* address = nullptr;
-    std::size_t size = 0;
-    check_ucx(ucx().ucp_worker_get_address(worker, &address, &size), "find its address");
-    address_ = copy_of(address, size);
-    ucx().ucp_worker_release_address(worker, address);
-    thread_ = std::thread([this] { serve(); });
-  }
-
-  ~UcxTransport() override {
-    is_stopping_ = true;
-    doorbell_.ring();
-    thread_.join();
-  }
+  explicit UcxTransport(const Interface& interface) : context_(open_ucx_context(interface)) { open(); }
+  ~UcxTransport() override { close(); }
 
   std::unique_ptr<Window> expose(std::span<std::byte> memory) override {
     return std::make_unique<UcxWindow>(context_.get(), address_, memory);
@@ -79,12 +61,42 @@ public:
     });
   }
 
+  /// UCX cannot shut one peer out, and over TCP it checks no key. So every connection goes, and the address.
+  void renew() override { close(), open(); }
+
   void lose(WorkerId id) override {
     post([this, id] { peer(id).lose(); });
+    const std::scoped_lock lock(mutex_);
+    lost_.push_back(id);
   }
 
 private:
   using Tasks = std::vector<std::function<void()>>;
+
+  void open() {
+    const ucp_worker_params_t parameters{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    ucp_worker_h worker = nullptr;
+    check_ucx(ucx().ucp_worker_create(context_.get(), &parameters, &worker), "open its transports");
+    worker_.reset(worker);
+    check_ucx(ucx().ucp_worker_get_efd(worker, &events_), "wait for events");
+    ucp_address_t* address = nullptr;
+    std::size_t size = 0;
+    check_ucx(ucx().ucp_worker_get_address(worker, &address, &size), "find its address");
+    address_ = copy_of(address, size);
+    ucx().ucp_worker_release_address(worker, address);
+    for (const auto id : lost_) peer(id).lose();
+    is_stopping_ = false;
+    thread_ = std::thread([this] { serve(); });
+  }
+
+  void close() {
+    is_stopping_ = true;
+    doorbell_.ring();
+    if (thread_.joinable()) thread_.join();
+    peers_.clear();
+    worker_.reset();
+  }
 
   UcxPeer& peer(WorkerId id) { return peers_.try_emplace(id, worker_.get()).first->second; }
 
@@ -125,6 +137,7 @@ private:
   int events_ = -1;
   Bytes address_;
   std::map<WorkerId, UcxPeer> peers_;
+  std::vector<WorkerId> lost_;
   std::mutex mutex_;
   Tasks tasks_;
   Doorbell doorbell_;

@@ -88,9 +88,11 @@ void serialize(Archive& /*archive*/, Conclude& /*value*/) {}
 namespace wire {
 
 OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads, device, spill_dir)
-OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings, times_pieces, times_steps)
+OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings, times_pieces, times_steps, timeout_ms)
 OUTSPAN_MEMBERS(Welcome, refusal, pid, devices, notice, limits)
 OUTSPAN_MEMBERS(PeerLost, worker)
+template <class Archive>
+void serialize(Archive& /*archive*/, Renew& /*value*/) {}
 OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, extremes, nanoseconds, ended, printed,
                 failed_calls, collapse)
 

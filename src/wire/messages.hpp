@@ -23,6 +23,7 @@ struct Hello {
   std::uint32_t rank = 0, siblings = 1;
   /// The first holds each piece back until the clock has started, which a GPU otherwise need not wait for.
   bool times_pieces = false, times_steps = false;
+  std::uint32_t timeout_ms = 10'000;  ///< See Heartbeat.
 };
 
 /// The worker's answer.
@@ -39,10 +40,13 @@ struct PeerLost {
   WorkerId worker{};
 };
 
-/// All later messages of the controller. A prerequisite that the worker does not know has finished.
-using Order = std::variant<Step, PeerLost>;
+/// See Transport::renew.
+struct Renew {};
 
-/// All later messages of a worker.
+/// All later messages of the controller. A prerequisite that the worker does not know has finished.
+using Order = std::variant<Step, PeerLost, Renew>;
+
+/// All later messages of a worker, but for its empty heartbeats.
 struct Report {
   StepId step{};
   std::optional<Failure> failure;

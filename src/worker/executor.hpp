@@ -30,6 +30,7 @@ public:
   const Devices& devices() const { return devices_; }
   void accept(const Step& step);
   void lose(WorkerId peer);
+  void renew() { transport_->renew(); }
 
 private:
   struct HostArray {

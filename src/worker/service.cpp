@@ -6,6 +6,8 @@
 #include <csignal>
 #include <thread>
 
+#include "wire/heartbeat.hpp"
+
 namespace outspan::worker {
 namespace {
 
@@ -28,7 +30,8 @@ void take_orders(wire::Channel& channel, const Doorbell& doorbell, Executor& exe
   while (true) {
     while (const auto message = channel.receive()) {
       std::visit(Overloaded{[&](const Step& step) { executor.accept(step); },
-                            [&](wire::PeerLost lost) { executor.lose(lost.worker); }},
+                            [&](wire::PeerLost lost) { executor.lose(lost.worker); },
+ [&](wire::Renew) { executor.renew(); }},
                  wire::decode<wire::Order>(*message));
     }
     std::array wanted{channel.interest(), pollfd{doorbell.descriptor(), POLLIN, 0}};
@@ -45,6 +48,7 @@ void serve_context(wire::Channel& channel, Attachment attachment, const wire::Wo
   std::optional<Executor> executor;
   try {
     auto hello = wire::decode<wire::Hello>(channel.receive(wire::Clock::now() + 60s));
+    const std::chrono::milliseconds timeout(hello.timeout_ms);
     wire::Welcome welcome{.pid = getpid(), .limits = hello.limits = in_force(hello.limits, limits)};
     try {
       if (limits.device != DeviceKind::Auto && limits.device != hello.limits.device)
@@ -65,6 +69,7 @@ void serve_context(wire::Channel& channel, Attachment attachment, const wire::Wo
           fmt::format("It cannot start: {}. Lower `threads`, or raise its limits.", error.what())};
     }
     channel.send(wire::encode(welcome));
+    const wire::Heartbeat heartbeat(channel, doorbell, timeout);
     if (executor) take_orders(channel, doorbell, *executor);
   } catch (const wire::ConnectionLost&) {  // NOLINT(bugprone-empty-catch): this is how a context ends
   } catch (const std::exception& error) {

@@ -109,7 +109,7 @@ TEST(Api, InterruptEndsAWaitAndCloseEndsTheKernel) {
 }
 
 TEST(Api, KilledWorkerFailsWhatItWasDoing) {
-  const auto cu = connect();
+  const auto cu = connect({{"recovery", "off"}});
   const auto stats = cu.stats_json();
   const auto x = cu.zeros<int>({1});
   cu.buildkernel(kSpin, "k")(1, 1)(x);

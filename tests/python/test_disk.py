@@ -318,7 +318,7 @@ def test_a_launch_that_neither_splits_nor_fits_says_why():
 
 def test_a_lost_worker_takes_only_its_own_disk():
     model = noise(2 * CAP)
-    with connect(workers=2) as cu:
+    with connect(workers=2, recovery="off") as cu:
         kept, x = cu.array(model), cu.zeros(len(model), np.uint32)
         copy = build(cu, EACH + "out[i] = in[i];", len(model))
         copy(x, kept)

@@ -276,22 +276,22 @@ def test_full_disk_keeps_the_old_file(cu, tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_lost_lone_worker():
-    with outspan.connect() as cu:
+def test_lost_lone_worker_without_recovery():
+    with outspan.connect(recovery="off") as cu:
         kept, flag = cu.array([1, 2]), cu.zeros(2, np.int32)
         pid, spin = cu.stats()["workers"][0]["pid"], cu.buildkernel(SPIN, "spin")(1, 1)
         spin(flag)
         os.kill(pid, signal.SIGKILL)
         with pytest.raises(WorkerError, match=r"local:0 was lost.*signal 9"):
             flag[0]
-        with pytest.raises(WorkerError, match="local:0"):
-            spin(cu.zeros(2, np.int32))
-        assert list(kept) == [1, 2]
+        flag.fill(1)
+        spin(flag)
+        assert (list(kept), list(flag)) == ([1, 2], [1, 1])
 
 
 def test_lost_worker_takes_only_what_it_alone_held():
     n = 100_000
-    with outspan.connect(workers=2, device_memory="64KiB") as cu:
+    with outspan.connect(workers=2, device_memory="64KiB", recovery="off") as cu:
         shift = cu.buildkernel(SHIFT, "shift")(blocks(n), 256)
         source, out = cu.array(np.arange(n, dtype=np.int32)), cu.zeros(n, np.int32)
         shift(out, source, 0, n)

@@ -174,7 +174,7 @@ def test_contexts_leave_no_descriptors_or_threads():
 def test_a_worker_killed_at_any_moment_gives_an_error_or_the_right_answer(launches_first):
     n = 1 << 18
     model = np.arange(n, dtype=np.int32)
-    with outspan.connect(workers=2, device_memory="256KiB") as cu:
+    with outspan.connect(workers=2, device_memory="256KiB", recovery="off") as cu:
         smooth, pid = cu.buildkernel(SMOOTH, "smooth")(blocks(n), 256), cu.stats()["workers"][0]["pid"]
         now, following = cu.array(model), cu.zeros(n, np.int32)
         for launch in range(40):

@@ -145,7 +145,7 @@ def test_a_failure_in_a_queue_spoils_only_what_follows_from_it():
 def test_a_worker_lost_under_a_queue_leaves_no_wrong_element(has_begun):
     model = noise(1 << 18, dtype=np.int32)
     n = len(model)
-    with outspan.connect(workers=2, device_memory="128KiB", linger_ms=FOREVER) as cu:
+    with outspan.connect(workers=2, device_memory="128KiB", linger_ms=FOREVER, recovery="off") as cu:
         smooth, pid = cu.buildkernel(SMOOTH, "smooth")(blocks(n), 256), cu.stats()["workers"][1]["pid"]
         now, following, other = cu.array(model), cu.zeros(n, np.int32), cu.zeros(1, np.int32)
         for _ in range(SWEEPS):

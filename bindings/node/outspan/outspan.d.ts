@@ -53,6 +53,9 @@ export interface Options {
   threads?: number | null;
   policy?: string | null;
   token_file?: string | null;
+  recovery?: 'auto' | 'on' | 'off' | null;
+  worker_timeout?: number | null;
+  checkpoint_interval?: number | null;
   [other: string]: unknown;
 }
 

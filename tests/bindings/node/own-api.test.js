@@ -191,11 +191,10 @@ test('each failure has its class', async () => {
   await assert.rejects(cu.sync(), KernelError);
   await cu.sync();
 
-  const other = outspan.connect();
-  const kernel = other.buildkernel(INCREMENT, 'increment');
-  process.kill(other.stats().workers[0].pid, 'SIGKILL');
-  await assert.rejects(async () => {
-    kernel(1, 1)(other.zeros(1, 'int32'), 1);
-    await other.sync();
-  }, WorkerError);
+  const other = outspan.connect({ recovery: 'off' });
+  const { pid } = other.stats().workers[0];
+  process.kill(pid, 'SIGSTOP');
+  other.buildkernel(INCREMENT, 'increment')(1, 1)(other.zeros(1, 'int32'), 1);
+  process.kill(pid, 'SIGKILL');
+  await assert.rejects(other.sync(), WorkerError);
 });

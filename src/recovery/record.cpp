@@ -1,0 +1,126 @@
+#include "recovery/record.hpp"
+
+namespace outspan {
+
+FileSource Record::Origin::open() const {
+  if (auto held = source.lock()) return held;
+  try {
+    InputFile file(path);
+    if (file.stamp() == stamp) return std::make_shared<const StoredArray>(std::move(file), layout);
+  } catch (const Error&) {
+    return nullptr;
+  }
+  return nullptr;
+}
+
+void Record::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, const FileSource& source) {
+  auto& history = arrays_[array] = {{bytes, base}};
+  if (!is_on_) return abandon(array, true);
+  if (!source) return;
+  std::error_code error;
+  history.birth.origin = {source, std::filesystem::absolute(source->file().path(), error),
+                          source->file().stamp(), source->layout()};
+}
+
+void Record::free_array(ArrayId array) {
+  auto& history = arrays_.at(array);
+  changed_.erase(array);
+  history.is_freed = true;
+  history.fresh = {};
+  if (history.used_until > first_position_) return static_cast<void>(freed_.insert(array));
+  chancy_.erase(array);
+  arrays_.erase(array);
+}
+
+void Record::abandon(ArrayId array, bool for_good) {
+  const auto found = arrays_.find(array);
+  if (found == arrays_.end()) return;
+  auto& history = found->second;
+  history.is_abandoned = true;
+  history.is_abandoned_for_good |= for_good;
+  for (const auto& image : std::exchange(history.with_bytes_in_place, {})) image->in_place = {};
+  *history.image = {};
+  history.in_place = history.fresh = {};
+  history.changed = history.written;
+  if (history.is_abandoned_for_good || history.is_freed) {
+    changed_.erase(array);
+  } else {
+    changed_.insert(array);
+  }
+}
+
+void Record::enter_fresh(ArrayId array, History& history) {
+  if (history.fresh.empty()) return;
+  const auto image = std::make_shared<Image>(Image{.in_place = std::exchange(history.fresh, {})});
+  history.in_place.add(image->in_place);
+  history.with_bytes_in_place.push_back(image);
+  entries_.push_back({{{array, true}}, image});
+  history.used_until = history.written_until = position();
+}
+
+std::uint64_t Record::bytes_in_use(ArrayId array) const {
+  const auto& history = arrays_.at(array);
+  return history.used_until > first_position_ ? history.in_place.bytes() : 0;
+}
+
+void Record::preserve(ArrayId array, const Region& written, bool is_by_program, const Copier& copier) {
+  auto& history = arrays_.at(array);
+  if (!is_by_program) enter_fresh(array, history);
+  const auto bytes = written & history.in_place;
+  if (bytes.empty()) return;
+  for (const auto& image : history.with_bytes_in_place) {
+    const auto own = image->in_place & bytes;
+    if (own.empty()) continue;
+    const auto copies = copier(array, own);
+    if (!copies) return abandon(array);
+    for (const auto& copy : *copies) image->parts.push_back({copy, copy->bytes()});
+    image->in_place.remove(own);
+    if (image != history.image) copied_bytes_ += own.bytes();
+  }
+  history.in_place.remove(bytes);
+  std::erase_if(history.with_bytes_in_place, [](const ImagePtr& image) { return image->in_place.empty(); });
+}
+
+void Record::note_write(ArrayId array, const Region& bytes) {
+  const auto found = arrays_.find(array);
+  if (found == arrays_.end() || found->second.is_freed || bytes.empty()) return;
+  auto& history = found->second;
+  history.written.add(bytes);
+  history.written_until = position();
+  if (history.is_abandoned) return history.changed.add(bytes);
+  history.fresh.add(bytes);
+  history.changed.remove(bytes);
+}
+
+/// Computed again, they might contradict what the program has seen.
+void Record::note_read(ArrayId array) {
+  if (checkpoint_ && checkpoint_->rests_on_chance.contains(array)) checkpoint_->was_chance_seen = true;
+  if (!chancy_.contains(array)) return;
+  for (const auto other : std::exchange(chancy_, {})) abandon(other);
+}
+
+void Record::add(Entry entry, const Effects& effects, bool is_repeatable) {
+  if (!is_on_) return;
+  bool is_chancy = !is_repeatable, is_behind_chance = false;
+  for (const auto& use : entry.uses) {
+    enter_fresh(use.array, arrays_.at(use.array));
+    is_chancy |= chancy_.contains(use.array);
+    is_behind_chance |= checkpoint_ && checkpoint_->rests_on_chance.contains(use.array);
+  }
+  for (const auto [array, writes] : entry.uses) {
+    auto& history = arrays_.at(array);
+    history.used_until = position() + 1;
+    if (!writes) continue;
+    history.written_until = position() + 1;
+    if (is_chancy) chancy_.insert(array);
+    if (is_behind_chance) checkpoint_->rests_on_chance.insert(array);
+  }
+  for (const auto& [array, footprint] : effects) {
+    auto& history = arrays_.at(array);
+    for (const auto range : footprint.writes.hulls()) history.changed.add(range), history.written.add(range);
+    if (!footprint.writes.empty() && !history.is_abandoned_for_good) changed_.insert(array);
+  }
+  entries_.push_back(std::move(entry));
+}
+
+}  // namespace outspan
