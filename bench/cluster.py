@@ -41,7 +41,16 @@ def workers(count: int) -> Iterator[list[str]]:
     with ExitStack() as stack:
         addresses = []
         for i in range(count):
-            command = ["taskset", "-c", str(cores[i % len(cores)]), "outspan", "worker", "0", "--device", "cpu"]
+            command = [
+                "taskset",
+                "-c",
+                str(cores[i % len(cores)]),
+                "outspan",
+                "worker",
+                "0",
+                "--device",
+                "cpu",
+            ]
             worker = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
             stack.callback(worker.kill)
             assert worker.stdout
@@ -89,7 +98,12 @@ def main() -> None:
 
         for title, steps, n, options in [
             ("a stencil on two workers", 600, N, {"workers": two}),
-            ("the same with a checkpoint as often as is thrifty", 3000, N, {"workers": two, "checkpoint_interval": 0}),
+            (
+                "the same with a checkpoint as often as is thrifty",
+                3000,
+                N,
+                {"workers": two, "checkpoint_interval": 0},
+            ),
             ("a stencil on the local worker", 600, N, {}),
             ("tiny launches on the local worker", 200_000, 256, {}),
         ]:
@@ -98,8 +112,12 @@ def main() -> None:
             print(f"{title}: {off[0]:.2f} s without recovery, {on[0]:.2f} s with it")
             print(f"  time, target 1.1{at_most(on[0] / off[0], 1.1)}")
 
-        auto, turns = race([iterated("smooth", 40, workers=four, policy=p) for p in ("auto", "round-robin")], 1)
-        print(f"40 stencil steps on four workers: auto moves {auto[1] >> 20} MiB, round-robin {turns[1] >> 20}")
+        auto, turns = race(
+            [iterated("smooth", 40, workers=four, policy=p) for p in ("auto", "round-robin")], 1
+        )
+        print(
+            f"40 stencil steps on four workers: auto moves {auto[1] >> 20} MiB, round-robin {turns[1] >> 20}"
+        )
         print(f"  fewer bytes, target 10{at_least(turns[1] / auto[1], 10)}")
 
 

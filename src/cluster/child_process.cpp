@@ -47,7 +47,8 @@ ChildProcess::ChildProcess(std::vector<std::string> command, const std::vector<i
 
 bool ChildProcess::has_ended() const {
   siginfo_t state{};
-  return id_ == 0 || waitid(P_PID, static_cast<id_t>(id_), &state, WEXITED | WNOHANG | WNOWAIT) != 0 || state.si_pid != 0;
+  return id_ == 0 || waitid(P_PID, static_cast<id_t>(id_), &state, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+         state.si_pid != 0;
 }
 
 std::string ChildProcess::stop() {

@@ -172,7 +172,7 @@ void Array::write_at(std::uint64_t offset, std::span<const std::byte> element) c
 std::byte* Array::bring_home(bool writes) const {
   std::byte* start = nullptr;
   visit({view_.hull(), writes ? view_.hull() : Region()},
- {.work = [&](const Pages& pages) { start = pages.data(); }, .pins = true});
+        {.work = [&](const Pages& pages) { start = pages.data(); }, .pins = true});
   return start + view_.offset;
 }
 
@@ -217,7 +217,8 @@ void Array::assign(const Array& source) const {
   const bool is_contiguous = from.run_count() == 1 && view_.run_count() == 1;
   if (source.storage_ == storage_ && from.hull().overlaps(view_.hull())) return assign(source.copy());
   if (source.context() != context() || !is_contiguous) return assign_in_parts(source);
-  context()->copy(id(), view_.offset, source.id(), from.hull(), [&] { require_alive(), source.require_alive(); });
+  context()->copy(id(), view_.offset, source.id(), from.hull(),
+                  [&] { require_alive(), source.require_alive(); });
 }
 
 Array Array::copy() const {

@@ -23,7 +23,7 @@ cluster::Crew gather_crew(const Options& options, const HomeMemory& home) {
   wire::Hello hello{.limits = options.limits,
                     .times_pieces = options.keeps_journal,
                     .times_steps = options.trace.has_value(),
- .timeout_ms = static_cast<std::uint32_t>(options.timeout.count())};
+                    .timeout_ms = static_cast<std::uint32_t>(options.timeout.count())};
   if (!options.remote_workers.empty())
     return cluster::Crew::call(options.remote_workers, hello, options.token_file);
   auto& limits = hello.limits;
@@ -208,7 +208,6 @@ void Context::drop_kernel(KernelId kernel) noexcept {
   });
 }
 
-
 /// Returns the id of its last step before the conclusion.
 StepId Context::await(Lock& lock, Operation operation) {
   const auto conclusion = dispatcher_.add(std::move(operation));
@@ -348,7 +347,8 @@ void Context::close() {
     wait(lock, [&] {
       if (std::exchange(finished, dispatcher_.finished_steps()) != dispatcher_.finished_steps())
         last_progress = wire::Clock::now();
-      return is_idle() || was_interrupted_ || (!is_saving() && wire::Clock::now() > last_progress + kStallTime);
+      return is_idle() || was_interrupted_ ||
+             (!is_saving() && wire::Clock::now() > last_progress + kStallTime);
     });
     ledger_.raise_unseen();
   } catch (...) {
@@ -367,7 +367,9 @@ void Context::finish_output() noexcept {
   };
   while (!is_closed_ && !was_interrupted_ && has_output()) {
     const auto finished = dispatcher_.finished_steps();
-    const auto has_moved = [&] { return is_closed_ || !has_output() || dispatcher_.finished_steps() > finished; };
+    const auto has_moved = [&] {
+      return is_closed_ || !has_output() || dispatcher_.finished_steps() > finished;
+    };
     if (!changed_.wait_for(lock, kStallTime, has_moved) && !is_saving()) return;
   }
 }

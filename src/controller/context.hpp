@@ -87,8 +87,8 @@ public:
   CutLimits limits();
   /// See Planner::restore_capacities.
   bool restore_capacities();
-  /// These return at once, unless the workers are far behind. `check` runs under the context's lock just before
-  /// the operation is planned, and may throw to refuse it.
+  /// These return at once, unless the workers are far behind. `check` runs under the context's lock just
+  /// before the operation is planned, and may throw to refuse it.
   using Check = std::function<void()>;
   void fill(ArrayId array, ByteRange range, const Bytes& pattern, const Check& check);
   void copy(ArrayId target, std::uint64_t target_offset, ArrayId source, ByteRange range, const Check& check);
@@ -169,7 +169,8 @@ private:
   /// Runs `work` under the lock, at once or when a recovery has ended, unless the context is closed.
   void discard(std::function<void()> work) noexcept;
   void release_array(ArrayId array);
-  void write_on_workers(const Effects& effects, const Check& check, const Plan& plan, std::function<void()> redo);
+  void write_on_workers(const Effects& effects, const Check& check, const Plan& plan,
+                        std::function<void()> redo);
   /// Returns false if it must be tried again.
   bool try_visit(ArrayId array, const ArrayFootprint& footprint, const Check& check, const Visit& visit);
   bool is_idle() const { return dispatcher_.unfinished_steps() == 0 && !is_recovering_; }
@@ -185,9 +186,8 @@ private:
   // recording.cpp
   bool is_recording() const;
   static double thrifty_bytes(wire::Clock::time_point since);
-  /// A Record::Copier, which counts its copies in `unfinished` until they are taken.
-  std::optional<std::vector<Vault::CopyPtr>> copy_out(ArrayId array, const Region& bytes,
-                                                      const std::shared_ptr<std::size_t>& unfinished);
+  /// A Record::Copier.
+  std::optional<std::vector<Vault::CopyPtr>> copy_out(ArrayId array, const Region& bytes);
   /// See Record::preserve.
   void preserve(ArrayId array, const Region& written, bool is_by_program);
   void preserve_for_freeing(ArrayId array);
@@ -252,8 +252,8 @@ private:
   bool spares_no_copy_;
   wire::Clock::duration checkpoint_interval_;
   wire::Clock::time_point connected_ = wire::Clock::now(), last_checkpoint_ = connected_;
-  std::shared_ptr<std::size_t> checkpoint_copies_;  // that are still to be taken
-  std::size_t next_look_ = 0;                       // the size of the record at which a checkpoint may be due
+  StepId checkpoint_end_{};    // its last operation
+  std::size_t next_look_ = 0;  // the size of the record at which a checkpoint may be due
   bool has_looked_in_time_ = false;
   std::uint64_t called_launches_ = 0, copied_bytes_ = 0, named_arrays_ = 0;
   std::map<ArrayId, std::string> names_;

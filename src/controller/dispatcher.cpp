@@ -27,7 +27,8 @@ StepId Dispatcher::add(Operation operation, std::uint64_t launch) {
   ledger_.open(id, std::move(operation.effects), launch, std::move(operation.calls));
   if (tracer_ != nullptr && launch != 0) tracer_->expect(operation.steps, launch);
   for (auto& step : operation.steps) {
-    if (const auto* run = std::get_if<step::Run>(&step.action); run != nullptr && run->prints && !muted_launches_.contains(launch))
+    if (const auto* run = std::get_if<step::Run>(&step.action);
+        run != nullptr && run->prints && !muted_launches_.contains(launch))
       transcript_.expect(step.id, launch);
     enter(std::move(step));
   }
@@ -191,11 +192,10 @@ void Dispatcher::release(StepId operation, std::function<void()> work) {
   if (is_due_.extract(operation).mapped()) conclude(operation);
 }
 
-void Dispatcher::attach(StepId operation, std::function<void()> work, bool is_slow, std::function<void()> done) {
-  if (is_slow) slow_work_[operation] = std::exchange(work, nullptr);
-  closing_work_[operation] = [this, operation, work = std::move(work), done = std::move(done)] {
-    if (work && !ledger_.trouble_of(operation)) work();
-    done();
+void Dispatcher::attach(StepId operation, std::function<void()> work, bool is_slow) {
+  if (is_slow) return static_cast<void>(slow_work_[operation] = std::move(work));
+  closing_work_[operation] = [this, operation, work = std::move(work)] {
+    if (!ledger_.trouble_of(operation)) work();
   };
 }
 
@@ -212,7 +212,8 @@ std::optional<WorkerId> Dispatcher::unreachable(WorkerId executor, const wire::R
 }
 
 void Dispatcher::lose(WorkerId worker, std::string message) {
-  if (!loss_ || !loss_->may_pass) loss_ = std::make_shared<Ledger::Trouble>(Ledger::Trouble{.may_pass = true});
+  if (!loss_ || !loss_->may_pass)
+    loss_ = std::make_shared<Ledger::Trouble>(Ledger::Trouble{.may_pass = true});
   loss_->failure = {ErrorKind::Worker, std::move(message)};
   losses_[worker] = loss_;
   is_text_suspect_ = planner_.cluster().workers.size() > 1;
@@ -220,7 +221,8 @@ void Dispatcher::lose(WorkerId worker, std::string message) {
   ledger_.lose(planner_.lose(worker), loss_);
   for (const auto id : graph_.handed_to(worker)) {
     const auto step = finish(id);
-    if (const auto* delivery = std::get_if<step::Deliver>(&step.action); delivery != nullptr && delivery->window.exposure)
+    if (const auto* delivery = std::get_if<step::Deliver>(&step.action);
+        delivery != nullptr && delivery->window.exposure)
       being_delivered_[delivery->part.array].add(Region::of(delivery->part.strips));
     ledger_.fail(step, loss_, true);
   }
@@ -229,16 +231,13 @@ void Dispatcher::lose(WorkerId worker, std::string message) {
   }
 }
 
-void Dispatcher::fence() {
+std::map<ArrayId, Region> Dispatcher::fence() {
   for (const auto worker : crew_.members.ids()) {
     if (!is_lost(worker)) send(worker, wire::Renew{});
   }
   flush();
   home_.renew();
-  // Until now, a late put may have undone what has been written there since.
-  for (const auto& [array, bytes] : std::exchange(being_delivered_, {})) {
-    if (planner_.has_array(array)) ledger_.lose({{array, bytes}}, loss_);
-  }
+  return std::exchange(being_delivered_, {});
 }
 
 void Dispatcher::replay(std::uint64_t launch, bool prints) {

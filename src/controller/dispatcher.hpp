@@ -43,8 +43,9 @@ public:
   /// All losses until `end_loss` are one trouble, which gets this message.
   void lose(WorkerId worker, std::string message);
   const Ledger::TroublePtr& loss() const { return loss_; }
-  /// See Transport::renew. No step may be unfinished.
-  void fence();
+  /// See Transport::renew. No step may be unfinished. Returns what lost workers were putting into the
+  /// controller's memory.
+  std::map<ArrayId, Region> fence();
   void revive(WorkerId worker) { losses_.erase(worker); }
   /// This launch is about to be added again. It prints only if it has not been heard out.
   void replay(std::uint64_t launch, bool prints);
@@ -58,9 +59,9 @@ public:
   /// Lets it conclude, after `work` if there is any.
   void release(StepId operation, std::function<void()> work = {});
 
-  /// Has an operation conclude with `work`, unless one of its steps has failed, and then call `done`. Work that
-  /// `is_slow` runs on another thread, and no lock keeps it apart.
-  void attach(StepId operation, std::function<void()> work, bool is_slow, std::function<void()> done);
+  /// Has an operation conclude with `work`, unless one of its steps has failed. Work that `is_slow` runs on
+  /// another thread, and no lock keeps it apart.
+  void attach(StepId operation, std::function<void()> work, bool is_slow);
 
   /// What a step::Inspect, a step::Reserve or a step::Summarise has reported; a failure if its worker was
   /// lost. Call once, when it has finished.
@@ -104,7 +105,7 @@ private:
   std::map<WorkerId, Ledger::TroublePtr> losses_;
   Ledger::TroublePtr loss_;  // the latest
   std::set<std::uint64_t> muted_launches_;
-  bool is_text_suspect_ = false;  // Pieces may be running on bytes that never arrived.
+  bool is_text_suspect_ = false;               // Pieces may be running on bytes that never arrived.
   std::map<ArrayId, Region> being_delivered_;  // by lost workers
 };
 

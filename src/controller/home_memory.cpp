@@ -30,14 +30,16 @@ HomeMemory::~HomeMemory() {
   transport_.reset();
 }
 
-std::uint64_t HomeMemory::add(ArrayId array, std::uint64_t bytes, FileSource source, std::optional<std::uint64_t> base) {
+std::uint64_t HomeMemory::add(ArrayId array, std::uint64_t bytes, FileSource source,
+                              std::optional<std::uint64_t> base) {
   const std::scoped_lock lock(mutex_);
   if (taken_bases_.size() >= most_arrays()) {
     throw CapacityError(
         fmt::format("There are {} arrays already. Free some, join small ones, or raise vm.max_map_count.",
                     most_arrays()));
   }
-  if (base && taken_bases_.contains(*base)) throw CapacityError("Another array has taken a freed one's address.");
+  if (base && taken_bases_.contains(*base))
+    throw CapacityError("Another array has taken a freed one's address.");
   while (!base) {
     last_base_ = last_base_ % (kBaseCount * kBaseStep) + kBaseStep;
     if (!taken_bases_.contains(last_base_)) base = last_base_;

@@ -27,7 +27,8 @@ public:
   void renew() { transport_->renew(); }
 
   /// Returns the array's logical address, which is `base` for one that is made again. Throws CapacityError.
-  std::uint64_t add(ArrayId array, std::uint64_t bytes, FileSource source, std::optional<std::uint64_t> base = {});
+  std::uint64_t add(ArrayId array, std::uint64_t bytes, FileSource source,
+                    std::optional<std::uint64_t> base = {});
   std::shared_ptr<const Pages> pages(ArrayId array) const { return storage_.pages(array); }
   Storage& storage() { return storage_; }
 

@@ -50,11 +50,13 @@ Kernel::~Kernel() {
 
 void Kernel::launch(const Geometry& geometry, std::span<const Argument> arguments) {
   const auto limits = context_->limits();
-  launcher_->launch(*context_, bind_arguments(compiled(), *context_, geometry, limits, arguments), limits, [&] {
-    for (const auto& argument : arguments) {
-      if (const auto* const* array = std::get_if<const Array*>(&argument.value)) (*array)->require_alive();
-    }
-  });
+  launcher_->launch(*context_, bind_arguments(compiled(), *context_, geometry, limits, arguments), limits,
+                    [&] {
+                      for (const auto& argument : arguments) {
+                        if (const auto* const* array = std::get_if<const Array*>(&argument.value))
+                          (*array)->require_alive();
+                      }
+                    });
 }
 
 void Kernel::check(const Geometry& geometry, std::span<const Argument> arguments) {
@@ -65,8 +67,8 @@ Explanation Kernel::explain(const Geometry& geometry, std::span<const Argument> 
   const auto limits = context_->limits();
   const auto launch = bind_arguments(compiled(), *context_, geometry, limits, arguments);
   const auto choice = launcher_->choose(*context_, launch, limits, true);
-  return explain_cut(launcher_->builds()[choice->build].image, launcher_->with_variables(launch, choice->build),
-                     choice->cut, limits);
+  return explain_cut(launcher_->builds()[choice->build].image,
+                     launcher_->with_variables(launch, choice->build), choice->cut, limits);
 }
 
 }  // namespace outspan

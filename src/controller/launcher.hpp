@@ -20,8 +20,8 @@ public:
   /// `given` has only the kernel's own arguments. `check` runs under the context's lock, and may throw to
   /// refuse.
   void launch(Context& context, const Launch& given, CutLimits limits, const std::function<void()>& check);
-  std::shared_ptr<const CutCache::Choice> choose(Context& context, const Launch& given, const CutLimits& limits,
-                                                 bool needs_reason);
+  std::shared_ptr<const CutCache::Choice> choose(Context& context, const Launch& given,
+                                                 const CutLimits& limits, bool needs_reason);
   Launch with_variables(const Launch& given, std::size_t build) const;
 
 private:

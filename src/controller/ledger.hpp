@@ -21,6 +21,8 @@ public:
 
   /// `launch` counts from 1, and is 0 for any other operation. For a chain it is the first.
   void open(StepId operation, Effects effects, std::uint64_t launch, Operation::Calls calls = {});
+  StepId latest() const { return latest_; }
+  bool is_open_up_to(StepId operation) const { return !open_.empty() && open_.begin()->first <= operation; }
   /// The launches of open chains.
   std::size_t open_calls() const { return open_calls_; }
   /// The steps of this open operation lie among those of others, which end with `last`.

@@ -57,8 +57,7 @@ void Context::hear(WorkerId worker) {
         if (is_closed_) return;
         if (const auto culprit = dispatcher_.unreachable(worker, report)) {
           lock.unlock();
-          part_with(*culprit, fmt::format("worker {} could not move its bytes ({})", member.name,
-                                          report.failure->message), false);
+          part_with(*culprit, fmt::format("{} reports: {}", member.name, report.failure->message));
           if (*culprit == worker) return;
           lock.lock();
           if (is_closed_) return;

@@ -12,7 +12,7 @@ constexpr std::size_t kStepsToKeepBusy = 32;
 }  // namespace
 
 void Context::launch(const LaunchRequest& request, Launcher& launcher, const Launch& given,
- const std::function<void(const Planner&)>& check) {
+                     const std::function<void(const Planner&)>& check) {
   auto lock = enter();
   tend_record(lock);
   bool can_wait = false, is_chained = false;

@@ -24,8 +24,7 @@ double Context::thrifty_bytes(wire::Clock::time_point since) {
 }
 
 /// A write lease would let the program change the bytes behind the record's back.
-std::optional<std::vector<Vault::CopyPtr>> Context::copy_out(ArrayId array, const Region& bytes,
-                                                             const std::shared_ptr<std::size_t>& unfinished) {
+std::optional<std::vector<Vault::CopyPtr>> Context::copy_out(ArrayId array, const Region& bytes) {
   leases_.at(array)->revoke(false, false);
   const auto size = std::min(kPartBytes, window());
   std::vector<Vault::CopyPtr> copies;
@@ -39,12 +38,9 @@ std::optional<std::vector<Vault::CopyPtr>> Context::copy_out(ArrayId array, cons
     } catch (const NeedsDisk&) {
       return advance(), std::nullopt;
     }
-    if (unfinished) ++*unfinished;
     dispatcher_.attach(
         operation, [copy, pages = home_->pages(array)] { copy->take(*pages); },
-        copy->is_on_disk() || copy->bytes().bytes() > kPartBytes / 64, [unfinished] {
-          if (unfinished) --*unfinished;
-        });
+        copy->is_on_disk() || copy->bytes().bytes() > kPartBytes / 64);
   }
   advance();
   return copies;
@@ -60,7 +56,7 @@ void Context::preserve(ArrayId array, const Region& written, bool is_by_program)
     if (!spares_no_copy_ && !is_cheap) return std::optional<std::vector<Vault::CopyPtr>>();
     copied_bytes_ += bytes.bytes();
     next_look_ = 0;
-    return copy_out(own, bytes, nullptr);
+    return copy_out(own, bytes);
   });
 }
 
@@ -92,7 +88,8 @@ void Context::record_launch(const LaunchRequest& request, Launcher& launcher, co
   Record::Entry entry{{}, Record::Call{launcher.shared_from_this(), given, number}};
   entry.uses.reserve(request.launch.arrays.size());
   for (const auto& argument : request.launch.arrays)
-    entry.uses.push_back({argument.array, std::ranges::count(cut.outputs, argument.array, &ArrayArgument::array) > 0});
+    entry.uses.push_back(
+        {argument.array, std::ranges::count(cut.outputs, argument.array, &ArrayArgument::array) > 0});
   Effects writes;
   if (!is_chained) {
     for (const auto& output : cut.outputs) {
@@ -122,13 +119,14 @@ void Context::record_deed(const Effects& effects, Record::Deed deed) {
 
 void Context::finish_checkpoint() {
   for (const auto array : ledger_.take_spoilt()) record_.abandon(array);
-  record_.finish_checkpoint([this](ArrayId array) { return ledger_.is_spoilt(array, ByteRange{0, kLargestArray}); });
+  record_.finish_checkpoint(
+      [this](ArrayId array) { return ledger_.is_spoilt(array, ByteRange{0, kLargestArray}); });
 }
 
 void Context::tend_record(Lock& lock) {
   if (is_recovering_) return;
   if (record_.has_checkpoint()) {
-    if (*checkpoint_copies_ == 0) finish_checkpoint();
+    if (!ledger_.is_open_up_to(checkpoint_end_)) finish_checkpoint();
     return;
   }
   if (record_.size() == 0) return;
@@ -146,7 +144,8 @@ void Context::tend_record(Lock& lock) {
   std::uint64_t bytes = 0;
   for (const auto& [array, own] : record_.changes()) {
     const auto sum = bytes + own.bytes();
-    if ((!spares_no_copy_ && sum > vault_.free_memory()) || (is_forced && static_cast<double>(sum) > allowance))
+    if ((!spares_no_copy_ && sum > vault_.free_memory()) ||
+        (is_forced && static_cast<double>(sum) > allowance))
       continue;
     chosen.insert(array);
     bytes = sum;
@@ -170,10 +169,10 @@ void Context::start_checkpoint(Lock& lock, const std::set<ArrayId>& arrays) {
   if (record_.has_checkpoint()) return;  // Another thread was quicker.
   plan_queue();
   for (const auto array : ledger_.take_spoilt()) record_.abandon(array);
-  checkpoint_copies_ = std::make_shared<std::size_t>(0);
   record_.start_checkpoint([&](ArrayId array, const Region& bytes) {
-    return arrays.contains(array) ? copy_out(array, bytes, checkpoint_copies_) : std::nullopt;
+    return arrays.contains(array) ? copy_out(array, bytes) : std::nullopt;
   });
+  checkpoint_end_ = ledger_.latest();
 }
 
 }  // namespace outspan

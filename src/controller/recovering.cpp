@@ -1,7 +1,8 @@
 // How a context computes again what it has lost with a worker.
 //
-// A loss first spoils arrays as any failure does. Meanwhile the program's calls wait. Once all steps have ended,
-// a thread of the context makes those arrays afresh and replays the record. Only what stays spoilt is an error.
+// A loss first spoils arrays as any failure does. Meanwhile the program's calls wait. Once all steps have
+// ended, a thread of the context makes those arrays afresh and replays the record. Only what stays spoilt is
+// an error.
 #include <fmt/format.h>
 
 #include "base/interrupt.hpp"
@@ -33,7 +34,8 @@ bool Context::will_retry(StepId operation) const {
 }
 
 void Context::lose(WorkerId worker, const std::string& reason) {
-  losses_.push_back(fmt::format("Worker {} was lost: {}.", crew_.members[worker].name, reason));
+  losses_.push_back(fmt::format("Worker {} was lost: {}{}", crew_.members[worker].name, reason,
+                                reason.ends_with('.') ? "" : "."));
   needs_fence_ |= !crew_.members[worker].process;
   plan_queue();
   if (!is_recovering_) {
@@ -43,7 +45,8 @@ void Context::lose(WorkerId worker, const std::string& reason) {
     recoverer_ = std::thread([this] { recover(); });
     recoverer_id_ = recoverer_.get_id();
   }
-  dispatcher_.lose(worker, joined(losses_, " ") + " Overwrite what only it held or was writing, or connect again.");
+  dispatcher_.lose(worker,
+                   joined(losses_, " ") + " Overwrite what only it held or was writing, or connect again.");
   advance();
 }
 
@@ -65,7 +68,8 @@ void Context::recover() noexcept {
       auto replay = prepare_replay(lock);
       if (losses != losses_.size()) continue;
       if (replay.arrays.empty() && replay.entries.empty()) break;
-      if (++replays > kMostReplays) throw WorkerError("Workers kept failing while the work was being redone.");
+      if (++replays > kMostReplays)
+        throw WorkerError("Workers kept failing while the work was being redone.");
       run_replay(lock, replay, unfinished);
     } catch (const Overtaken&) {
       continue;
@@ -99,12 +103,19 @@ void Context::settle(Lock& lock, std::set<ArrayId>& unfinished) {
       release_array(array);
     }
   }
-  for (const auto kernel : std::exchange(borrowed_kernels_, {})) dispatcher_.add(planner_.drop_kernel(kernel));
+  for (const auto kernel : std::exchange(borrowed_kernels_, {}))
+    dispatcher_.add(planner_.drop_kernel(kernel));
   for (const auto& [array, lease] : leases_) lease->revoke(true, false);
   if (needs_fence_) dispatcher_.add(planner_.close_windows());
   drain();
-  if (std::exchange(needs_fence_, false)) dispatcher_.fence();
-  if (planner_.cluster().shares_memory() && planner_.living_workers() == 0 && may_restart_) restart_worker(lock);
+  if (std::exchange(needs_fence_, false)) {
+    // Until now, a late put may have undone what has been written there since.
+    for (const auto& [array, bytes] : dispatcher_.fence()) {
+      if (leases_.contains(array)) ledger_.lose({{array, bytes}}, dispatcher_.loss()), record_.doubt(array);
+    }
+  }
+  if (planner_.cluster().shares_memory() && planner_.living_workers() == 0 && may_restart_)
+    restart_worker(lock);
 }
 
 void Context::restart_worker(Lock& lock) {
@@ -125,7 +136,8 @@ Record::Replay Context::prepare_replay(Lock& lock) {
   const auto spoilt = ledger_.spoilt_by(dispatcher_.loss());
   for (const auto array : ledger_.take_spoilt()) record_.abandon(array);
   for (const auto array : std::views::keys(leases_)) {
-    if (ledger_.is_spoilt_otherwise(array, dispatcher_.loss()) || ledger_.is_spoilt(array, record_.in_place(array)))
+    if (ledger_.is_spoilt_otherwise(array, dispatcher_.loss()) ||
+        ledger_.is_spoilt(array, record_.doubtful(array)))
       record_.abandon(array);
   }
   while (true) {
@@ -134,7 +146,7 @@ Record::Replay Context::prepare_replay(Lock& lock) {
     if (std::ranges::all_of(replay.arrays, is_copied)) return replay;
     for (const auto array : replay.arrays) {
       record_.preserve(array, kWholeArray, true, [this](ArrayId own, const Region& bytes) {
-        return leases_.contains(own) ? copy_out(own, bytes, nullptr) : std::nullopt;
+        return leases_.contains(own) ? copy_out(own, bytes) : std::nullopt;
       });
     }
     wait(lock, [this] { return dispatcher_.unfinished_steps() == 0; });

@@ -6,7 +6,9 @@ namespace outspan {
 void Context::await_saves(const std::filesystem::path& path) {
   auto lock = enter();
   if (!saves_.empty())
-    wait(lock, [this, target = AtomicFile::target_of(path)] { return !saves_.contains(target) && !is_recovering_; });
+    wait(lock, [this, target = AtomicFile::target_of(path)] {
+      return !saves_.contains(target) && !is_recovering_;
+    });
 }
 
 void Context::offer_input(ArrayId array, const StoredArray& source) {
@@ -65,11 +67,10 @@ void Context::save(const std::shared_ptr<Save>& save, std::shared_ptr<AtomicFile
     throw;
   }
   if (is_recording()) record_.note_read(save->array);
-  record_deed({{save->array, {.reads = range}}},
-              {[this, save] {
-                 if (!save->is_over) this->save(save, save->open(), [] {});
-               },
-               [save] { return !save->is_over; }});
+  record_deed({{save->array, {.reads = range}}}, {[this, save] {
+                                                    if (!save->is_over) this->save(save, save->open(), [] {});
+                                                  },
+                                                  [save] { return !save->is_over; }});
   ends_with(writing, nullptr);
   close({writing});
 }

@@ -18,7 +18,8 @@ void Context::write_on_workers(const Effects& effects, const Check& check, const
 
 void Context::fill(ArrayId array, ByteRange range, const Bytes& pattern, const Check& check) {
   write_on_workers(
-      {{array, {.writes = range}}}, check, [&](Planner& planner) { return planner.fill(array, range, pattern); },
+      {{array, {.writes = range}}}, check,
+      [&](Planner& planner) { return planner.fill(array, range, pattern); },
       [=, this] { fill(array, range, pattern, [] {}); });
 }
 
@@ -41,7 +42,8 @@ void Context::visit(ArrayId array, const ArrayFootprint& footprint, const Check&
   while (!try_visit(array, footprint, check, visit)) continue;
 }
 
-bool Context::try_visit(ArrayId array, const ArrayFootprint& footprint, const Check& check, const Visit& visit) {
+bool Context::try_visit(ArrayId array, const ArrayFootprint& footprint, const Check& check,
+                        const Visit& visit) {
   auto lock = enter();
   if (!visit.is_worth_waiting) tend_record(lock);
   const auto operation = add(lock, [&](Planner& planner) {

@@ -74,8 +74,8 @@ Effects launch_effects(const Launch& launch, const Cut& cut) {
 Placement::Seating Planner::seat(const LaunchRequest& request) const {
   const auto& kernel = kernels_.at(request.launch.kernel);
   if (kernel.has_lost_home) {
-    throw WorkerError(fmt::format("The worker that held the variables of '{}' is lost. Bind the kernel again.",
-                                  kernel.image->name));
+    throw WorkerError(fmt::format(
+        "The worker that held the variables of '{}' is lost. Bind the kernel again.", kernel.image->name));
   }
   return kernel.image->is_binary
              ? placement_.for_binary(request.launch, *request.cut, kernel.image->name, kernel.home)

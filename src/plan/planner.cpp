@@ -300,7 +300,8 @@ std::map<ArrayId, Region> Planner::lose(WorkerId worker) {
 }
 
 void Planner::restart(WorkerId worker, const std::vector<DeviceInfo>& devices) {
-  for (const auto id : cluster_.devices_of(worker)) cluster_.devices[id].info = devices.at(cluster_.devices[id].index);
+  for (const auto id : cluster_.devices_of(worker))
+    cluster_.devices[id].info = devices.at(cluster_.devices[id].index);
   residency_.restart(worker);
   placement_.revive(worker);
 }

@@ -29,7 +29,8 @@ Pool Residency::empty_pool(const Seat& seat) const {
   const auto& info = seat.info;
   const auto most =
       info.capacity == kUnlimited ? std::min(kSparePoolBytes, cluster_.host_bytes(seat.worker)) : kUnlimited;
-  return {std::min(info.pool_bytes, most), std::min(info.capacity, most), info.is_gpu() ? kGpuDepth : kCpuDepth};
+  return {std::min(info.pool_bytes, most), std::min(info.capacity, most),
+          info.is_gpu() ? kGpuDepth : kCpuDepth};
 }
 
 void Residency::add_array(ArrayId array, std::uint64_t bytes, std::uint64_t base, bool is_in_file) {

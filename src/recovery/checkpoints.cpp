@@ -25,7 +25,9 @@ void Record::start_checkpoint(const Copier& copier) {
     history.changed = {};
     auto& image = *(checkpoint.images[array] = std::make_shared<Image>());
     for (const auto& copy : *copies) image.parts.push_back({copy, copy->bytes()});
-    if (!copier) image.in_place = bytes - history.fresh;
+    if (copier) continue;
+    image.in_place = bytes - history.fresh;
+    doubt(array);  // The controller may drop what a worker has too.
   }
 }
 
@@ -45,11 +47,6 @@ void Record::merge(ArrayId array, const ImagePtr& later) {
 
 void Record::finish_checkpoint(const std::function<bool(ArrayId)>& is_spoilt) {
   const auto end = entries_.begin() + static_cast<std::ptrdiff_t>(checkpoint_->position - first_position_);
-  const auto is_owed = [](const Entry& entry) {
-    const auto* deed = std::get_if<Deed>(&entry.action);
-    return deed != nullptr && deed->is_owed && deed->is_owed();
-  };
-  if (std::any_of(entries_.begin(), end, is_owed)) return;
   const auto checkpoint = *std::exchange(checkpoint_, std::nullopt);
   std::set<ArrayId> merged;
   for (const auto& entry : std::ranges::subrange(entries_.begin(), end)) {

@@ -58,6 +58,14 @@ void Record::enter_fresh(ArrayId array, History& history) {
   history.used_until = history.written_until = position();
 }
 
+Region Record::doubtful(ArrayId array) const {
+  const auto& history = arrays_.at(array);
+  if (!history.is_doubtful) return {};
+  auto bytes = history.in_place;
+  bytes.add(history.fresh);
+  return bytes;
+}
+
 std::uint64_t Record::bytes_in_use(ArrayId array) const {
   const auto& history = arrays_.at(array);
   return history.used_until > first_position_ ? history.in_place.bytes() : 0;

@@ -3,16 +3,16 @@
 #include <set>
 #include <variant>
 
-#include "recovery/vault.hpp"
 #include "plan/planner.hpp"
+#include "recovery/vault.hpp"
 #include "storage/storage.hpp"
 
 namespace outspan {
 
 class Launcher;
 
-/// What it takes to compute the arrays again: their contents at the last checkpoint, and all that has been done
-/// to them since. It moves no bytes itself.
+/// What it takes to compute the arrays again: their contents at the last checkpoint, and all that has been
+/// done to them since. It moves no bytes itself.
 ///
 /// What the program has written is safe in the controller's memory, so it stays *in place* until something is
 /// about to overwrite it. Only then is it copied. An array whose copy cannot be had is *abandoned* until the
@@ -80,6 +80,11 @@ public:
   /// With `for_good`, no checkpoint takes it up again.
   void abandon(ArrayId array, bool for_good = false);
 
+  /// What the program has written stays sound in the controller's memory, even if a loss spoils it. From this
+  /// call on that may not hold for the array, and `doubtful` gives its bytes that are in place.
+  void doubt(ArrayId array) { arrays_.at(array).is_doubtful = true; }
+  Region doubtful(ArrayId array) const;
+
   /// How many bytes `preserve` would copy for all of the array.
   std::uint64_t bytes_in_use(ArrayId array) const;
   /// Must come before an operation that writes the array is planned. What the program itself overwrites needs
@@ -102,13 +107,14 @@ public:
   bool has_checkpoint() const { return checkpoint_.has_value(); }
   /// Without a copier, the changes must be in the controller's memory, and stay in place.
   void start_checkpoint(const Copier& copier);
-  /// Call when its copies have been taken. Forgets the entries before it, unless one is still owed.
+  /// Call when its copies have been taken, and all before it has concluded. Forgets the entries before it.
   void finish_checkpoint(const std::function<bool(ArrayId)>& is_spoilt);
   void drop_checkpoint();
 
   // replay.cpp
   struct Replay {
-    std::set<ArrayId> arrays;  ///< To make afresh, from their births and their images. Some may have been freed.
+    std::set<ArrayId>
+        arrays;  ///< To make afresh, from their births and their images. Some may have been freed.
     std::map<ArrayId, FileSource> sources;
     std::vector<const Entry*> entries;
   };
@@ -131,7 +137,7 @@ private:
     /// Positions count entries from the context's start. Those from these on neither use nor write the array.
     std::uint64_t used_until = 0, written_until = 0;
     std::uint64_t first_checkpoint = 0;  // from which its history is whole
-    bool is_freed = false, is_abandoned = false, is_abandoned_for_good = false;
+    bool is_freed = false, is_abandoned = false, is_abandoned_for_good = false, is_doubtful = false;
   };
   struct Checkpoint {
     std::uint64_t position = 0, copied_bytes = 0;

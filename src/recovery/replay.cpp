@@ -46,7 +46,8 @@ Record::Replay Record::replay(const std::set<ArrayId>& spoilt, const std::set<st
     for (const auto [array, writes] : entries_[i].uses) {
       for (const auto other : writes ? own : std::vector<ArrayId>()) link(array, other);
     }
-    if (const auto* image = std::get_if<ImagePtr>(&entries_[i].action); image != nullptr && !(*image)->is_whole())
+    if (const auto* image = std::get_if<ImagePtr>(&entries_[i].action);
+        image != nullptr && !(*image)->is_whole())
       hopeless.insert(entries_[i].uses.front().array);
   }
   // What rests on chance must agree, so it is all computed again or none of it.

@@ -49,12 +49,14 @@ void Vault::Copy::take(const Pages& array) noexcept {
       bytes_.bytes() < kHugePageBytes ? few_.resize(bytes_.bytes())
                                       : static_cast<void>(many_ = Pages::anonymous(bytes_.bytes()));
       auto* next = few_.empty() ? many_.data() : few_.data();
-      for (const auto range : bytes_.ranges()) next = std::copy_n(array.data() + range.begin, range.size(), next);
+      for (const auto range : bytes_.ranges())
+        next = std::copy_n(array.data() + range.begin, range.size(), next);
     }
     is_whole_ = true;
   } catch (const std::exception&) {
     warn_once(
-        "There was no room for a copy that recovery needs, so a lost worker may take some arrays with it. Make "
+        "There was no room for a copy that recovery needs, so a lost worker may take some arrays with it. "
+        "Make "
         "room in spill_dir, or give recovery=off.");
   }
 }

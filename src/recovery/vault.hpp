@@ -7,8 +7,8 @@
 
 namespace outspan {
 
-/// Holds the copies of arrays' bytes from which recovery starts: in memory up to a limit, and beyond that in a
-/// file without a name.
+/// Holds the copies of arrays' bytes from which recovery starts: in memory up to a limit, and beyond that in
+/// a file without a name.
 class Vault {
   struct Shelves;
 

@@ -47,8 +47,8 @@ public:
   virtual void start(Transfer transfer, Completion completion) = 0;
   /// Fails all transfers with this peer, present and future.
   virtual void lose(WorkerId peer) = 0;
-  /// Afterwards nothing that a lost peer has sent, or will send, reaches this process's memory. Call it in all
-  /// other processes, when no transfer is under way and no window is open. Throws WorkerError.
+  /// Afterwards nothing that a lost peer has sent, or will send, reaches this process's memory. Call it in
+  /// all other processes, when no transfer is under way and no window is open. Throws WorkerError.
   virtual void renew() {}
 };
 

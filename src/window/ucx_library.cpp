@@ -17,7 +17,7 @@ UcxLibrary load() {
       {"UCX_ERROR_SIGNALS", ""},       {"UCX_DEBUG_SIGNO", "0"},        {"UCX_MEM_EVENTS", "n"},
       {"UCX_LOG_FILE", "stderr"},      {"UCX_LOG_LEVEL", "error"},      {"UCX_WARN_UNUSED_ENV_VARS", "n"},
       {"UCX_TCP_TX_SEG_SIZE", "256K"}, {"UCX_TCP_RX_SEG_SIZE", "256K"}, {"UCX_MM_ERROR_HANDLING", "y"},
-      {"UCX_VFS_ENABLE", "n"}};
+      {"UCX_VFS_ENABLE", "n"},         {"UCX_TCP_BRIDGE_ENABLE", "y"}};
   for (const auto& [name, value] : kDefaults) setenv(name, value, 0);
   return {};
 }

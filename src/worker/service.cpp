@@ -31,7 +31,7 @@ void take_orders(wire::Channel& channel, const Doorbell& doorbell, Executor& exe
     while (const auto message = channel.receive()) {
       std::visit(Overloaded{[&](const Step& step) { executor.accept(step); },
                             [&](wire::PeerLost lost) { executor.lose(lost.worker); },
- [&](wire::Renew) { executor.renew(); }},
+                            [&](wire::Renew) { executor.renew(); }},
                  wire::decode<wire::Order>(*message));
     }
     std::array wanted{channel.interest(), pollfd{doorbell.descriptor(), POLLIN, 0}};

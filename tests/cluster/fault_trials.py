@@ -34,8 +34,8 @@ def connect(**options):
     while True:
         try:
             return outspan.connect(worker_timeout=TIMEOUT, **options)
-        except outspan.WorkerError:
-            if time.monotonic() > deadline:
+        except outspan.WorkerError as error:
+            if time.monotonic() > deadline or "UCX" in str(error):
                 raise
             time.sleep(0.1)
 

@@ -22,9 +22,9 @@ def ip(words, *prefix):
 
 def make_bridge():
     assert os.getpid() == 1, "this must run in namespaces of its own"
-    ip("link add bridge type bridge")
-    ip("address add 10.0.0.1/24 dev bridge")
-    ip("link set bridge address 02:00:00:00:00:01 up")
+    ip("link add name switch type bridge")
+    ip("address add 10.0.0.1/24 dev switch")
+    ip("link set switch address 02:00:00:00:00:01 up")
 
 
 class Host:
@@ -53,4 +53,4 @@ class Host:
         ip(f"link set {self.cable} nomaster")
 
     def reconnect(self):
-        ip(f"link set {self.cable} master bridge up")
+        ip(f"link set {self.cable} master switch up")

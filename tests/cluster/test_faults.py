@@ -15,7 +15,9 @@ COUNT = int(os.environ.get("OUTSPAN_TEST_FAULTS", "4"))
 
 
 def can_make_networks():
-    probe = in_a_private_network("-c", "from network import *; make_bridge(); ip('link add a type veth')")
+    probe = in_a_private_network(
+        "-c", "from network import *; make_bridge(); ip('link add name probe type veth')"
+    )
     return subprocess.run(probe, cwd=Path(__file__).parent, capture_output=True, timeout=60).returncode == 0
 
 

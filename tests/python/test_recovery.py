@@ -165,7 +165,9 @@ def test_what_cannot_be_computed_again_is_named_and_the_rest_recovers(cu, tmp_pa
     cu.sync()
     np.save(tmp_path / "in.npy", noise(2, 10))
     lose(cu)
-    with pytest.raises(WorkerError, match=r"local:\d was lost.*gone: array 3 \(int32 of shape \(2, 32768\)\)\."):
+    with pytest.raises(
+        WorkerError, match=r"local:\d was lost.*gone: array 3 \(int32 of shape \(2, 32768\)\)\."
+    ):
         doomed.numpy()
     np.testing.assert_array_equal(sound, noise(1))
     copy(doomed, sound)
@@ -186,7 +188,9 @@ try:
 except outspan.WorkerError as error:
     print(error)
 print(kept.copy().numpy())"""
-    told = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120, check=True)
+    told = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=120, check=True
+    )
     assert re.search(r"kept failing.*gone: array 1.*\n\[1 2\]", told.stdout)
 
 
@@ -229,7 +233,9 @@ def random_step(draw, cu, kernels, arrays, folder):
     (x, model), (y, other) = draw.sample(arrays, 2)
     start = draw.randrange(N - 1)
     part = slice(start, draw.choice([start + 1, min(start + 3000, N), N]))
-    match draw.choice(["smooth", "smooth", "mix", "mix", "element", "write", "fill", "copy", "new", "read", "save"]):
+    match draw.choice(
+        ["smooth", "smooth", "mix", "mix", "element", "write", "fill", "copy", "new", "read", "save"]
+    ):
         case "smooth":
             kernels["smooth"](x, y)
             model[:] = smoothed(other)
