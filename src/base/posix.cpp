@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/host_budget.hpp"
 #include "base/text.hpp"
 
 namespace outspan {
@@ -173,9 +174,7 @@ std::uint64_t usable_memory() {
 }
 
 std::uint64_t default_host_bytes(std::uint64_t processes, std::uint64_t pool_bytes) {
-  constexpr std::uint64_t kForEachProcess = 128 << 20;  // its code, its compiler and its buffers
-  const auto all = usable_memory(), most = all / 5 * 4;
-  return std::max(most - std::min(most, processes * kForEachProcess + std::min(pool_bytes, all)), all / 6);
+  return host_budget(usable_memory(), processes, pool_bytes);
 }
 
 }  // namespace outspan

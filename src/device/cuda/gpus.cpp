@@ -122,7 +122,7 @@ Survey survey() {
     gpus.push_back(
         fmt::format("{}, sm_{}, {}", name_of(device), architecture_of(device), format_bytes(bytes)));
   }
-  return {fmt::format("{} with {}", dotted(driver_version()), joined(gpus, "; ")), true};
+  return {fmt::format("{} with {}", dotted(driver_version()), joined(gpus, "; ")), true, false, gpus};
 }
 
 }  // namespace outspan::cuda

@@ -25,7 +25,8 @@ Gpus open_gpus(const Request& request);
 struct Survey {
   std::string description;  ///< The driver and its GPUs; or, as a clause, why there are none.
   bool has_gpus = false;
-  bool is_broken = false;  ///< There is a driver, and it does not work.
+  bool is_broken = false;         ///< There is a driver, and it does not work.
+  std::vector<std::string> gpus;  ///< The name, architecture and memory of each.
 };
 /// Opens no GPU.
 Survey survey();
