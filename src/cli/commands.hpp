@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -32,12 +33,37 @@ struct ReportRequest {
   std::string output;  ///< If empty, the trace's path with the extension .html.
 };
 
+/// Where `run`, `each` and `hosts` go.
+struct Placement {
+  std::optional<std::string> hosts;  ///< A host list. Without one, they go to the Slurm job's nodes.
+  std::string ssh = "ssh";
+  int start_seconds = 60;
+};
+
+struct RunRequest {
+  Placement placement;
+  unsigned local_workers = 0;
+  std::string interface;
+  std::vector<std::string> command;
+};
+
+struct ServeRequest {
+  std::string address;
+  bool ends_with_input = false, ends_with_context = false;
+};
+
+int run(const RunRequest& request, const Settings& settings);
+int each(const Placement& placement, const std::vector<std::string>& command);
+int hosts(const Placement& placement, bool shows_devices);
+/// What those three start on each node.
+int act_as_agent(const std::string& node);
+
 int demo(const DemoRequest& request);
 int doctor();
 int explain(const ExplainRequest& request, const Settings& settings);
 int report(const ReportRequest& request);
 /// `arguments` are those of the program.
-int serve(const std::string& address, const Settings& settings, char* const* arguments);
+int serve(const ServeRequest& request, const Settings& settings, char* const* arguments);
 int serve_parent();
 
 /// The commands that run a script for GrOUT or GrCUDA.

@@ -1,15 +1,14 @@
 #include <fmt/format.h>
-#include <unistd.h>
-
-#include <sstream>
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/trial.hpp"
+#include "cluster/slurm.hpp"
 #include "compile/nvrtc.hpp"
 #include "device/cuda/gpus.hpp"
 #include "files/disk_cache.hpp"
 #include "files/spill_file.hpp"
+#include "launcher/subprocess.hpp"
 #include "window/transport.hpp"
 #include "wire/token.hpp"
 
@@ -37,14 +36,12 @@ std::string describe_cpu_device() {
 }
 
 std::string describe_slurm() {
-  if (const auto job = environment_variable("SLURM_JOB_ID"))
-    return fmt::format("job {} on {}", *job,
-                       environment_variable("SLURM_JOB_NODELIST").value_or("unknown nodes"));
-  std::istringstream folders(environment_variable("PATH").value_or(""));
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (access((folder + "/srun").c_str(), X_OK) == 0) return folder + "/srun, outside an allocation";
-  }
-  return "none found, and none needed";
+  const auto job = cluster::Allocation::read();
+  const auto srun = launcher::find_program("srun");
+  if (!job) return srun ? *srun + ", outside an allocation" : "none found, and none needed";
+  if (!srun)
+    throw std::runtime_error(job->describe() + ", but `outspan run` finds no srun. Put it on the path.");
+  return fmt::format("{}; `outspan run` starts a worker on each with {}", job->describe(), *srun);
 }
 
 std::string describe_token() {
