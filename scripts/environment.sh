@@ -35,7 +35,7 @@ wrap_compiler() {
   done
 }
 
-# install_apt LIST
+# install_apt LIST: starts none of the services that it installs.
 install_apt() {
   local package missing=() as_root=()
   command -v dpkg-query >/dev/null ||
@@ -50,7 +50,7 @@ install_apt() {
   fi
   say "installing ${missing[*]}"
   "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  "${as_root[@]}" "$root/scripts/apt-install.sh" "${missing[@]}"
 }
 
 # install_pip LIST FOLDER
@@ -101,6 +101,28 @@ ensure_toolkits() {
   TEST_PTXAS_12=$(find "$cuda12" -name ptxas -path '*/bin/*' -print -quit)
   TEST_NVRTC_12=$(find "$cuda12" -name libnvrtc.so.12 | sort | tail -n 1)
   export TEST_PTXAS_12 TEST_NVRTC_12
+}
+
+# The engines that the cluster tests run under. Where one cannot be installed, its tests are skipped, for the reason
+# in TEST_NO_PACKAGES or TEST_NO_DASK.
+ensure_cluster_tools() {
+  local list="${deps/system/pip}-distributed" dask=''
+  if ((EUID != 0)); then
+    export TEST_NO_PACKAGES="installing it needs root"
+  elif ! succeeds install_apt apt-cluster; then
+    export TEST_NO_PACKAGES="apt could not install packaging/apt-cluster-packages.txt"
+  fi
+  if succeeds ensure_environment "$list" dask; then
+    ensure_environment "$list" dask
+    export TEST_DASK_PYTHON="$dask/bin/python"
+  else
+    export TEST_NO_DASK="packaging/$list-packages.txt could not be installed"
+  fi
+}
+
+# succeeds FUNCTION ARGUMENT...: runs it in a new shell, because in a condition it would go on after a failure.
+succeeds() {
+  root=$root deps=$deps cache=$cache bash -euo pipefail -c 'source "$root/scripts/environment.sh"; "$@"' dev "$@" >&2
 }
 
 activate() {
