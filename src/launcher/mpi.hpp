@@ -20,23 +20,16 @@ struct MpiRank {
 /// What a child needs so as not to take itself for this rank.
 Environment without_mpi_rank(Environment environment);
 
-/// MPI from MPI_Init to MPI_Finalize. The library is that of the running mpirun, and is opened only now, so
-/// Outspan is not built against any.
+/// All ranks, from when they join until this object ends.
 class MpiWorld {
 public:
-  /// Throws WorkerError.
-  explicit MpiWorld(const MpiRank& rank);
+  MpiWorld() = default;
   MpiWorld(const MpiWorld&) = delete;
   MpiWorld& operator=(const MpiWorld&) = delete;
-  ~MpiWorld();
+  virtual ~MpiWorld() = default;
 
-  /// Every rank's text, in their order. All must call it.
-  std::vector<std::string> exchange(std::string text) const;
-
-private:
-  struct Library;
-  std::unique_ptr<Library> library_;
-  unsigned ranks_;
+  /// Every rank's text, in their order. All must call it. Throws WorkerError.
+  virtual std::vector<std::string> exchange(std::string text) = 0;
 };
 
 }  // namespace outspan::launcher

@@ -14,6 +14,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "launcher/agent.hpp"
+#include "launcher/open_mpi.hpp"
+#include "launcher/pmi.hpp"
 #include "wire/tcp.hpp"
 
 namespace outspan::launcher {
@@ -37,7 +39,7 @@ std::string own_name() {
   return system.nodename;
 }
 
-/// After MPI_Finalize, nothing else would tell a rank that mpirun was killed.
+/// Once the ranks have met, nothing else would tell one that mpirun was killed.
 void end_with_parent() {
   std::thread([parent = getppid()] {
     while (getppid() == parent) std::this_thread::sleep_for(std::chrono::milliseconds(200));
@@ -46,7 +48,7 @@ void end_with_parent() {
 }
 
 /// Returns every rank, and not only the first of each node.
-std::vector<Peer> introduce(const MpiWorld& world, const Agent& agent) {
+std::vector<Peer> introduce(MpiWorld& world, const Agent& agent) {
   std::vector<Peer> peers;
   Decoder decoder;
   for (const auto& text : world.exchange(encode(own_name(), agent.hello()))) {
@@ -62,7 +64,7 @@ std::vector<Peer> introduce(const MpiWorld& world, const Agent& agent) {
 
 std::string node_of(const Peer& peer) { return peer.name + " " + peer.introduction.machine.identity; }
 
-void take_cores_of_node(const MpiWorld& world, const std::vector<Peer>& peers, unsigned rank) {
+void take_cores_of_node(MpiWorld& world, const std::vector<Peer>& peers, unsigned rank) {
   cpu_set_t cores{};
   sched_getaffinity(0, sizeof cores, &cores);
   const auto masks = world.exchange({reinterpret_cast<const char*>(&cores), sizeof cores});
@@ -150,14 +152,14 @@ std::vector<Link> meet_under_mpirun(const MpiRank& rank, const std::string& inte
   FileDescriptor listener;
   wire::Address launcher;
   if (rank.ranks > 1) {
-    const MpiWorld world(rank);
-    const auto peers = introduce(world, agent);
-    take_cores_of_node(world, peers, rank.rank);
+    const auto world = rank.is_open_mpi ? join_through_open_mpi(rank) : join_through_pmi(rank);
+    const auto peers = introduce(*world, agent);
+    take_cores_of_node(*world, peers, rank.rank);
     nodes = first_of_each_node(peers);
     launcher.host = host_of_launcher(nodes, interface);
     if (rank.rank == 0 && nodes.size() > 1 && !launcher.host.empty()) listener = wire::listen_on(launcher);
     const auto ports =
-        world.exchange(listener ? std::to_string(wire::local_address(listener.get()).port) : "0");
+        world->exchange(listener ? std::to_string(wire::local_address(listener.get()).port) : "0");
     launcher.port = static_cast<std::uint16_t>(parse_count(ports.front()).value_or(0));
   }
 

@@ -13,7 +13,7 @@ OPEN_MPI = (
     "mpirun.openmpi --allow-run-as-root --oversubscribe -x PATH -x PYTHONPATH --mca plm_rsh_agent {ssh}"
     " --mca oob_tcp_if_include eth0 --mca btl_tcp_if_include eth0 --mca pml ob1 --mca btl self,tcp"
 )
-MPICH = "env UCX_NET_DEVICES=eth0 mpirun.mpich -iface eth0 -launcher ssh -launcher-exec {ssh}"
+MPICH = "mpirun.mpich -iface eth0 -launcher ssh -launcher-exec {ssh}"
 
 
 def command_for(template, program):

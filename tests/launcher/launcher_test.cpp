@@ -12,7 +12,7 @@ namespace {
 
 using ::testing::ElementsAre;
 
-const NetworkAddress kBridge{"docker0", "172.17.0.1", "172.17.0.0/16"};
+NetworkAddress bridge() { return {"docker0", "172.17.0.1", "172.17.0.0/16"}; }
 
 NetworkAddress on(const std::string& interface, int network, int host) {
   const auto prefix = "10." + std::to_string(network) + ".0.";
@@ -26,16 +26,16 @@ TEST(Addresses, AreLoopbackOnlyIfAllShareIt) {
 }
 
 TEST(Addresses, AreOnTheCommonNetworkThatMostPrefer) {
-  const Machine login{"a", {kBridge, on("wan", 9, 1), on("eth0", 1, 1), on("ib0", 2, 1)}},
-      first{"b", {kBridge, on("own", 3, 2), on("ib0", 2, 2), on("eth0", 1, 2)}},
-      second{"c", {kBridge, on("own", 3, 3), on("ib0", 2, 3), on("eth0", 1, 3)}};
+  const Machine login{"a", {bridge(), on("wan", 9, 1), on("eth0", 1, 1), on("ib0", 2, 1)}},
+      first{"b", {bridge(), on("own", 3, 2), on("ib0", 2, 2), on("eth0", 1, 2)}},
+      second{"c", {bridge(), on("own", 3, 3), on("ib0", 2, 3), on("eth0", 1, 3)}};
   EXPECT_THAT(choose_addresses(login, {first, second}, ""), ElementsAre("10.2.0.2", "10.2.0.3"));
   EXPECT_THAT(choose_addresses(login, {login, first}, "own"), ElementsAre("", "10.3.0.2"));
 }
 
 TEST(Addresses, OnRoutedNetworksAreTheLikeliestThatAreUnique) {
-  const Machine login{"a", {on("eth0", 1, 1)}}, first{"b", {kBridge, on("eth0", 2, 1), on("eth1", 4, 1)}},
-      second{"c", {kBridge, on("eth0", 3, 1)}}, cut_off{"d", {kBridge}};
+  const Machine login{"a", {on("eth0", 1, 1)}}, first{"b", {bridge(), on("eth0", 2, 1), on("eth1", 4, 1)}},
+      second{"c", {bridge(), on("eth0", 3, 1)}}, cut_off{"d", {bridge()}};
   EXPECT_THAT(choose_addresses(login, {first, second, cut_off}, ""), ElementsAre("10.2.0.1", "10.3.0.1", ""));
 }
 
