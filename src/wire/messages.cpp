@@ -1,14 +1,8 @@
 #include "wire/messages.hpp"
 
-#include <cereal/archives/binary.hpp>
-#include <cereal/types/array.hpp>
-#include <cereal/types/optional.hpp>
-#include <cereal/types/string.hpp>
-#include <cereal/types/utility.hpp>
-#include <cereal/types/variant.hpp>
-#include <cereal/types/vector.hpp>
+#include "wire/codec.hpp"
 
-/// Lists a struct's members for cereal. It is a structured binding, so forgetting one does not compile.
+/// Lists a struct's members for the codec. It is a structured binding, so forgetting one does not compile.
 #define OUTSPAN_MEMBERS(Type, ...)                \
   template <class Archive>                        \
   void serialize(Archive& archive, Type& value) { \
@@ -87,47 +81,36 @@ void serialize(Archive& /*archive*/, Conclude& /*value*/) {}
 
 namespace wire {
 
-OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads, device, spill_dir)
-OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings, times_pieces, times_steps)
+OUTSPAN_MEMBERS(WorkerLimits, device_bytes, host_bytes, threads, device, spill_dir, is_sealed)
+OUTSPAN_MEMBERS(Hello, limits, shares_memory, names, rank, siblings, times_pieces, times_steps, id,
+                context_key)
 OUTSPAN_MEMBERS(Welcome, refusal, pid, devices, notice, limits)
 OUTSPAN_MEMBERS(PeerLost, worker)
 OUTSPAN_MEMBERS(Report, step, failure, key, pool_bytes, entries, extremes, nanoseconds, ended, printed,
                 failed_calls, collapse)
 
-namespace {
-
-struct Appender : std::streambuf {
-  std::streamsize xsputn(const char* data, std::streamsize size) override {
-    bytes.insert(bytes.end(), data, data + size);
-    return size;
-  }
-  Bytes bytes;
-};
-
-struct Reader : std::streambuf {
-  explicit Reader(const Bytes& bytes) {
-    auto* begin = reinterpret_cast<char*>(const_cast<std::uint8_t*>(bytes.data()));
-    setg(begin, begin, begin + bytes.size());
-  }
-};
-
-}  // namespace
+template <>
+std::pair<ErrorKind, ErrorKind> first_and_last() {
+  return {ErrorKind::Compile, ErrorKind::Internal};
+}
+template <>
+std::pair<DeviceKind, DeviceKind> first_and_last() {
+  return {DeviceKind::Auto, DeviceKind::Cuda};
+}
+template <>
+std::pair<ptx::AtomicOp, ptx::AtomicOp> first_and_last() {
+  return {ptx::AtomicOp::Add, ptx::AtomicOp::BfloatMax};
+}
 
 template <class Message>
 Bytes encode(const Message& message) {
-  Appender buffer;
-  buffer.bytes.reserve(512);
-  std::ostream stream(&buffer);
-  cereal::BinaryOutputArchive{stream}(message);
-  return std::move(buffer.bytes);
+  return Encoder()(message).take();
 }
 
 template <class Message>
 Message decode(const Bytes& bytes) {
-  Reader buffer(bytes);
-  std::istream stream(&buffer);
   Message message;
-  cereal::BinaryInputArchive{stream}(message);
+  Decoder{bytes}(message).finish();
   return message;
 }
 

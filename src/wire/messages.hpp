@@ -2,6 +2,7 @@
 #include "base/error.hpp"
 #include "base/printed.hpp"
 #include "plan/step.hpp"
+#include "wire/keys.hpp"
 
 /// What a controller and a worker say to each other. Both run the same version of Outspan.
 namespace outspan::wire {
@@ -11,7 +12,8 @@ struct WorkerLimits {
   std::uint64_t device_bytes = kUnlimited, host_bytes = kUnlimited;
   std::uint32_t threads = 0;  ///< 0 for all the cores that it may use.
   DeviceKind device = DeviceKind::Auto;
-  std::string spill_dir;  ///< Empty for the default.
+  std::string spill_dir;   ///< Empty for the default.
+  bool is_sealed = false;  ///< Whether data must not travel over UCX.
 };
 
 /// The controller's first message.
@@ -23,6 +25,8 @@ struct Hello {
   std::uint32_t rank = 0, siblings = 1;
   /// The first holds each piece back until the clock has started, which a GPU otherwise need not wait for.
   bool times_pieces = false, times_steps = false;
+  WorkerId id{};                   ///< The worker's place among `names`.
+  std::optional<Key> context_key;  ///< If data travels sealed; see window::Membership.
 };
 
 /// The worker's answer.
@@ -61,7 +65,7 @@ struct Report {
 /// For Hello, Welcome, Order and Report.
 template <class Message>
 Bytes encode(const Message& message);
-/// Throws std::exception for bytes that `encode` did not make.
+/// Throws DamagedMessage for bytes that `encode` cannot have made.
 template <class Message>
 Message decode(const Bytes& bytes);
 
