@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "base/error.hpp"
 #include "base/interrupt.hpp"
 
 namespace outspan::wire {
@@ -44,6 +45,8 @@ void Channel::seal(const SessionKeys& keys) {
 }
 
 void Channel::append(std::span<const std::uint8_t> message) {
+  if (message.size() > ~Length{0} - kTagBytes)
+    throw InternalError("A message is longer than 4 GiB. Please report it.");
   const auto length = static_cast<Length>(message.size() + (keys_ ? kTagBytes : 0));
   backlog_.resize(backlog_.size() + sizeof length + length);
   auto* payload = backlog_.data() + backlog_.size() - length;
@@ -84,6 +87,12 @@ void Channel::write_backlog() {
 
 void Channel::hang_up() const { shutdown(socket_.get(), SHUT_WR); }
 
+void Channel::cut_off() const {
+  const linger not_at_all{.l_onoff = 1, .l_linger = 0};
+  setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &not_at_all, sizeof not_at_all);
+  shutdown(socket_.get(), SHUT_RDWR);  // A fork may hold it open.
+}
+
 pollfd Channel::interest() const {
   const std::scoped_lock lock(sending_);
   return {socket_.get(), static_cast<short>(is_blocked_ ? POLLIN | POLLOUT : POLLIN), 0};
@@ -123,7 +132,8 @@ std::optional<Bytes> Channel::receive() {
     }
     drop_consumed(inbox_, taken_);
     std::array<std::uint8_t, kReadBytes> fresh;
-    const auto count = recv(socket_.get(), fresh.data(), fresh.size(), MSG_DONTWAIT);
+    const auto wanted = std::min(fresh.size(), sizeof(Length) + longest_);
+    const auto count = recv(socket_.get(), fresh.data(), wanted, MSG_DONTWAIT);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
     if (count == 0 || (count < 0 && errno == ECONNRESET)) throw ConnectionLost("it closed the connection");
     if (count < 0) throw ConnectionLost(system_reason());

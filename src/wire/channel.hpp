@@ -9,6 +9,7 @@
 
 #include "base/launch.hpp"
 #include "base/posix.hpp"
+#include "wire/keys.hpp"
 
 namespace outspan::wire {
 
@@ -25,7 +26,6 @@ struct TimedOut : ConnectionLost {
 /// Waits for an event on a descriptor. Throws TimedOut or Interrupted.
 void await(pollfd wanted, Clock::time_point deadline);
 
-using Key = std::array<std::uint8_t, 32>;
 struct SessionKeys {
   Key incoming{}, outgoing{};
 };
@@ -38,6 +38,8 @@ public:
 
   /// From here on, messages are encrypted, and cannot be altered, replayed or reordered unnoticed.
   void seal(const SessionKeys& keys);
+  /// Sets a new limit on the messages that arrive.
+  void limit_to(std::uint32_t longest) { longest_ = longest; }
 
   /// Returns whether some bytes had to be kept for a later `receive`, whose thread should then be woken.
   bool send(std::span<const std::uint8_t> message);
@@ -46,6 +48,8 @@ public:
   bool flush();
   /// Tells the peer that nothing more will come.
   void hang_up() const;
+  /// Ends the connection. What has not left yet is dropped when the channel goes.
+  void cut_off() const;
 
   /// What to poll for before the next `receive`.
   pollfd interest() const;

@@ -112,6 +112,14 @@ Address local_address(int socket) {
   return numeric(reinterpret_cast<sockaddr*>(&own));
 }
 
+std::string peer_host(int socket) {
+  sockaddr_storage peer{};
+  socklen_t size = sizeof peer;
+  getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &size);
+  if (peer.ss_family != AF_INET && peer.ss_family != AF_INET6) return "";
+  return numeric(reinterpret_cast<sockaddr*>(&peer)).host;
+}
+
 std::string interface_of(int socket) {
   auto host = local_address(socket).host;
   if (constexpr std::string_view kMapped = "::ffff:"; host.starts_with(kMapped))

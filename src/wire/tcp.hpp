@@ -14,12 +14,14 @@ struct Address {
 
 /// Throws WorkerError.
 FileDescriptor listen_on(const Address& address);
-/// Waits for a connection. The result is empty if one failed.
+/// The result is empty if no connection is to be had.
 FileDescriptor accept_from(int listener);
 /// Throws ConnectionLost or Interrupted.
 FileDescriptor connect_to(const Address& address, Clock::time_point deadline);
 
 Address local_address(int socket);
+/// The other side's numeric host; empty if it has none.
+std::string peer_host(int socket);
 /// The network interface of a socket's own address, such as "lo"; empty if none has it.
 std::string interface_of(int socket);
 

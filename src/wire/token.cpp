@@ -19,10 +19,8 @@ constexpr std::uint64_t kLongestToken = 1 << 20;
 void create(const fs::path& file) {
   std::error_code ignored;
   fs::create_directories(file.parent_path(), ignored);
-  Key secret{};
-  randombytes_buf(secret.data(), secret.size());
   std::string text;
-  for (const auto byte : secret) text += fmt::format("{:02x}", byte);
+  for (const auto byte : random_key()) text += fmt::format("{:02x}", byte);
   text += '\n';
   AtomicFile output(file, 0600);
   output.write(std::as_bytes(std::span(text)));
@@ -38,7 +36,7 @@ fs::path Token::default_file() {
 }
 
 Token Token::read(const std::optional<fs::path>& file) {
-  if (sodium_init() < 0) throw InternalError("libsodium finds no source of randomness. Mount /dev/urandom.");
+  start_sodium();
   Token token{.file = file ? *file : default_file()};
   std::error_code ignored;
   if (!file && !fs::exists(token.file, ignored)) create(token.file);

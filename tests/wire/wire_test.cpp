@@ -68,6 +68,18 @@ TEST(Channel, SealedMessageCannotBeReadOrReplayed) {
   EXPECT_THROW(pair.worker->receive(soon()), ConnectionLost);
 }
 
+TEST(Channel, AlteredMessageEndsTheConnection) {
+  const Pair pair;
+  ASSERT_EQ(pair.shake({{1}}), "");
+  pair.controller->send(Bytes(40));
+  Bytes frame(100);
+  frame.resize(static_cast<std::size_t>(recv(pair.worker->descriptor(), frame.data(), frame.size(), 0)));
+  frame.back() ^= 1;
+  ::send(pair.controller->descriptor(), frame.data(), frame.size(), 0);
+  EXPECT_THAT([&] { pair.worker->receive(soon()); },
+              ::testing::ThrowsMessage<ConnectionLost>(HasSubstr("altered")));
+}
+
 TEST(Channel, StrangerGetsOnlyAFewBytesAndSeconds) {
   const Pair pair;
   EXPECT_THROW(pair.worker->receive(Clock::now()), TimedOut);
@@ -77,6 +89,16 @@ TEST(Channel, StrangerGetsOnlyAFewBytesAndSeconds) {
 
 TEST(Handshake, BothSidesRefuseAnotherToken) {
   EXPECT_THAT(Pair().shake({{2}, "theirs"}), AllOf(HasSubstr("token in ours"), HasSubstr("token in theirs")));
+}
+
+TEST(Handshake, WorkerWithoutTheTokenCannotEchoTheProof) {
+  const Pair pair;
+  const std::array<Token, 1> token{{{{1}}}};
+  Handshake controller(*pair.controller, Side::Controller);
+  const Handshake impostor(*pair.worker, Side::Worker);
+  pair.worker->receive(soon());
+  EXPECT_FALSE(controller.hear(pair.controller->receive(soon()), token));
+  EXPECT_THROW(controller.hear(pair.worker->receive(soon()), token), Refused);
 }
 
 TEST(Handshake, VersionMismatchNamesBoth) {
