@@ -26,10 +26,10 @@ outspan_layer(rewrite outspan_ptx)
 outspan_layer(footprint outspan_ptx)
 outspan_layer(plan outspan_footprint)
 
-outspan_layer(wire outspan_plan outspan_files "${SODIUM_LIBRARY}")
-target_include_directories(outspan_wire SYSTEM PRIVATE "${CEREAL_INCLUDE}" "${SODIUM_INCLUDE}")
+outspan_layer(wire outspan_files "${SODIUM_LIBRARY}")  # Of plan, it needs only the types.
+target_include_directories(outspan_wire SYSTEM PRIVATE "${SODIUM_INCLUDE}")
 
-outspan_layer(window outspan_base)
+outspan_layer(window outspan_wire)
 target_include_directories(outspan_window SYSTEM PRIVATE "${UCX_INCLUDE}")
 target_compile_definitions(outspan_window PRIVATE OUTSPAN_UCX_LIBRARY="${UCX_LIBRARY}")
 

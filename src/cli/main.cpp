@@ -19,7 +19,7 @@ void add_settings(CLI::App& command, Settings& settings, const std::vector<std::
                              {"spill_dir", "A folder for data beyond host memory"},
                              {"threads", "CPU threads for each worker"},
                              {"token_file", "The file with the cluster's shared secret"},
-                             {"transport", "How data moves: ucx"}};
+                             {"transport", "How data moves: ucx, or sealed (encrypted, on one port)"}};
   for (const auto& name : names) {
     auto flag = "--" + name;
     std::ranges::replace(flag, '_', '-');

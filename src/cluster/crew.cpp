@@ -53,6 +53,7 @@ Crew Crew::start(unsigned count, wire::Hello hello, const window::SharedMemory& 
     member.process = std::make_unique<ChildProcess>(command, std::vector{theirs.get(), memory.descriptor()});
     member.channel->send(wire::encode(hello));
     ++hello.rank;
+    hello.id = successor(hello.id);
   }
   for (auto& member : crew.members) {
     try {
@@ -70,8 +71,10 @@ Crew Crew::call(const std::vector<wire::Address>& addresses, wire::Hello hello,
   const auto token = wire::Token::read(token_file);
   Crew crew;
   std::ranges::transform(addresses, std::back_inserter(hello.names), &wire::Address::text);
+  if (hello.context_key) crew.membership = {*hello.context_key, kController, hello.names};
   for (const auto& address : addresses) {
     Member member{address.text()};
+    hello.id = crew.members.end_id();
     try {
       call_worker(member, address, token, wire::encode(hello));
     } catch (const wire::Refused& refusal) {

@@ -1,7 +1,7 @@
 #pragma once
 #include "cluster/child_process.hpp"
+#include "window/sealed_transport.hpp"
 #include "window/shared_memory.hpp"
-#include "window/transport.hpp"
 #include "wire/messages.hpp"
 #include "wire/tcp.hpp"
 
@@ -33,6 +33,8 @@ public:
   IdVector<WorkerId, Member> members;
   /// Where the controller meets remote workers; none if they are local.
   window::Interface interface;
+  /// The controller's, if data travels sealed to remote workers.
+  std::optional<window::Membership> membership;
 
 private:
   Crew() = default;

@@ -20,6 +20,7 @@ cluster::Crew gather_crew(const Options& options, const HomeMemory& home) {
   wire::Hello hello{.limits = options.limits,
                     .times_pieces = options.keeps_journal,
                     .times_steps = options.trace.has_value()};
+  if (options.limits.is_sealed) hello.context_key = wire::random_key();
   if (!options.remote_workers.empty())
     return cluster::Crew::call(options.remote_workers, hello, options.token_file);
   auto& limits = hello.limits;
@@ -91,7 +92,7 @@ Context::Context(const Options& options)
       shows_progress_(options.shows_progress.value_or(isatty(STDERR_FILENO) != 0)) {
   if (tracer_) tracer_->describe(planner_.cluster());
   if (options.keeps_journal) journal_.emplace();
-  if (crew_.interface) home_->open_to(crew_.interface);
+  if (crew_.interface) home_->open_to(crew_.interface, crew_.membership);
   listener_ = std::thread([this] { listen(); });
 }
 

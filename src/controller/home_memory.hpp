@@ -3,6 +3,7 @@
 #include <set>
 
 #include "storage/storage.hpp"
+#include "window/sealed_transport.hpp"
 #include "window/shared_memory.hpp"
 #include "window/window_table.hpp"
 
@@ -18,7 +19,9 @@ public:
 
   const window::SharedMemory& shared() const { return shared_; }
   /// Lets workers on other machines reach the arrays.
-  void open_to(const window::Interface& interface) { transport_ = window::open_ucx(interface); }
+  void open_to(const window::Interface& interface, const std::optional<window::Membership>& sealed) {
+    transport_ = sealed ? window::open_sealed(*sealed) : window::open_ucx(interface);
+  }
 
   /// Returns the array's logical address. Throws CapacityError.
   std::uint64_t add(ArrayId array, std::uint64_t bytes, FileSource source);

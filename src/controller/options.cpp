@@ -23,10 +23,6 @@ struct Setting {
   void require_one_of(const std::vector<std::string>& known) const {
     if (std::ranges::count(known, word()) == 0) refuse("one of: " + joined(known));
   }
-  [[noreturn]] void unavailable(std::string_view lack, std::string_view cure) const {
-    throw ArgumentError(
-        fmt::format("{} cannot be '{}': this version of Outspan has no {}. {}.", source, value, lack, cure));
-  }
   std::uint64_t bytes() const {
     const auto size = parse_bytes(value).value_or(0);
     if (size == 0 || size == kUnlimited) refuse("a positive size, such as 1048576, 512MiB, 8G or 1.5 gb");
@@ -107,9 +103,9 @@ const std::map<std::string, Setter>& setters() {
          if (s.word() != "auto")
            options.limits.device = s.word() == "cpu" ? DeviceKind::Cpu : DeviceKind::Cuda;
        }},
-      {"transport", [](Options&, const Setting& s) {
+      {"transport", [](Options& options, const Setting& s) {
          s.require_one_of({"ucx", "sealed"});
-         if (s.word() == "sealed") s.unavailable("sealed transport", "Give ucx");
+         options.limits.is_sealed = s.word() == "sealed";
        }}};
   return table;
 }

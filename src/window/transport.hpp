@@ -1,4 +1,5 @@
 #pragma once
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -30,7 +31,8 @@ struct Transfer {
   Bytes key;
   std::byte* local = nullptr;
   std::vector<ByteRange> ranges;
-  std::uint64_t origin = 0;  ///< The offset of the window's first byte.
+  std::uint64_t origin = 0;                    ///< The offset of the window's first byte.
+  std::chrono::milliseconds patience{30'000};  ///< It fails when nothing has moved with the peer for so long.
 };
 
 /// One-sided transfers, in which the target's own threads take no part. Safe to use from any thread.

@@ -81,6 +81,7 @@ void UcxPeer::start(Transfer transfer, Completion completion) {
   } catch (...) {
     return job.completion(current_failure());
   }
+  if (jobs_.empty()) stall_.reset();
   jobs_.push_back(std::move(job));
 }
 
@@ -119,6 +120,15 @@ bool UcxPeer::advance(Job& job) {
   return has_moved;
 }
 
+void UcxPeer::watch_for_stall(bool has_moved) {
+  if (fault_ != UCS_OK || jobs_.empty()) return;
+  if (has_moved) return stall_.reset();
+  if (const auto patience = jobs_.front().transfer.patience; stall_.read() > patience) {
+    fault_ = UCS_ERR_TIMED_OUT;
+    stall_reason_ = stall_reason(patience);
+  }
+}
+
 bool UcxPeer::advance() {
   bool has_moved = false;
   std::size_t active = 0;
@@ -133,13 +143,15 @@ bool UcxPeer::advance() {
     job->completion({});
     job = jobs_.erase(job);
   }
+  watch_for_stall(has_moved);
   if (fault_ == UCS_OK) return has_moved;
   disconnect();
   for (const auto& job : std::exchange(jobs_, {})) {
     job.completion(Failure{
         ErrorKind::Worker,
         fmt::format("A transfer with {} failed: {}. Check that it runs and that no firewall is in the way.",
-                    job.transfer.peer_name, ucx().ucs_status_string(fault_))});
+                    job.transfer.peer_name,
+                    stall_reason_.empty() ? ucx().ucs_status_string(fault_) : stall_reason_)});
   }
   return has_moved;
 }

@@ -2,6 +2,7 @@
 #include <deque>
 #include <list>
 
+#include "window/stall_clock.hpp"
 #include "window/ucx_library.hpp"
 
 namespace outspan::window {
@@ -44,11 +45,14 @@ private:
   void prepare(Job& job);
   bool advance(Job& job);
   ucs_status_ptr_t issue(Job& job);
+  void watch_for_stall(bool has_moved);
 
   ucp_worker_h worker_;
   ucp_ep_h endpoint_ = nullptr;
   ucs_status_t fault_ = UCS_OK;
+  std::string stall_reason_;  // If that is the fault.
   std::list<Job> jobs_;
+  StallClock stall_;
 };
 
 }  // namespace outspan::window

@@ -5,6 +5,7 @@
 
 #include "base/host_copies.hpp"
 #include "ptx/atomics.hpp"
+#include "worker/transports.hpp"
 
 namespace outspan::worker {
 namespace {
@@ -20,7 +21,7 @@ Executor::Executor(wire::Hello settings, Attachment attachment, Reporter report)
     : settings_(std::move(settings)),
       attachment_(std::move(attachment)),
       report_(std::move(report)),
-      transport_(settings_.shares_memory ? nullptr : window::open_ucx(attachment_.interface)),
+      transport_(settings_.shares_memory ? nullptr : open_transport(settings_, attachment_)),
       devices_(open_devices(settings_, [this](const std::string& reason) { report_({.collapse = reason}); })),
       storage_(settings_.limits.spill_dir),
       host_threads_(std::min(settings_.limits.threads, kMostHostThreads)) {}

@@ -6,6 +6,7 @@
 #include "storage/storage.hpp"
 #include "window/shared_memory.hpp"
 #include "window/window_table.hpp"
+#include "wire/lobby.hpp"
 #include "wire/messages.hpp"
 #include "worker/devices.hpp"
 
@@ -15,6 +16,8 @@ namespace outspan::worker {
 struct Attachment {
   std::optional<window::SharedMemory> controller_memory;  ///< A local worker has it.
   window::Interface interface;
+  wire::Lobby* lobby = nullptr;  ///< That of its port, unless it is local.
+  bool refuses_ucx = false;
 };
 
 /// Runs each step once its prerequisites have finished. One thread calls it. It lasts until its process

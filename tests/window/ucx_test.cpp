@@ -1,9 +1,8 @@
 #include <gmock/gmock.h>
 
-#include <future>
 #include <numeric>
 
-#include "window/transport.hpp"
+#include "support/transfers.hpp"
 
 namespace outspan::window {
 namespace {
@@ -17,11 +16,9 @@ protected:
 
   /// Returns the failure's message.
   std::string move(Direction direction, const std::vector<ByteRange>& ranges) {
-    const auto outcome = std::make_shared<std::promise<std::string>>();
-    origin->start(
-        {direction, {}, "the target", window->key(), reinterpret_cast<std::byte*>(local.data()), ranges},
-        [outcome](const auto& failure) { outcome->set_value(failure ? failure->message : ""); });
-    return outcome->get_future().get();
+    return message_of(start(
+        *origin,
+        {direction, {}, "the target", window->key(), reinterpret_cast<std::byte*>(local.data()), ranges}));
   }
 
   Bytes local = Bytes(kBytes, 1), remote = Bytes(kBytes, 2);
@@ -52,6 +49,22 @@ TEST_P(Ucx, LostPeerFailsItsTransfers) {
   ASSERT_EQ(move(Direction::Get, {{0, 1}}), "");
   origin->lose({});
   EXPECT_THAT(move(Direction::Get, {{0, 1}}), HasSubstr("the target"));
+}
+
+TEST(UcxOverTcp, StalledTransferFails) {
+  // Over shared memory, the target's thread would not be needed.
+  setenv("UCX_TLS", "tcp", 1);
+  const auto target = open_ucx("lo"), origin = open_ucx("lo");
+  unsetenv("UCX_TLS");
+  std::vector<std::byte> local(100), remote(100);
+  const auto window = target->expose(remote);
+  Transfer get{Direction::Get, {}, "the target", window->key(), local.data(), {{0, 100}}};
+  ASSERT_EQ(message_of(start(*origin, get)), "");
+  const Freeze frozen(*target);
+  get.patience = std::chrono::milliseconds(200);
+  const auto failure = start(*origin, get).get().value_or(Failure{});
+  EXPECT_EQ(failure.kind, ErrorKind::Worker);
+  EXPECT_THAT(failure.message, HasSubstr("the target failed: nothing has moved for 0.2 s"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Ucx, Ucx, ::testing::Values(Interface{}, Interface{"lo"}));
