@@ -12,8 +12,9 @@ from xml.etree import ElementTree
 
 import seeds
 
-SHORT_RUNS = {"npy": 40_000, "ptx": 10_000}
+SHORT_RUNS = {"npy": 40_000, "ptx": 10_000, "wire": 100_000}
 LIMITS = ["-max_len=6000", "-timeout=25", "-rss_limit_mb=3000"]
+OWN_LIMITS = {"wire": ["-malloc_limit_mb=32"]}
 
 
 def fuzz(reader: str, build: Path, seconds: int | None) -> str | None:
@@ -29,7 +30,8 @@ def fuzz(reader: str, build: Path, seconds: int | None) -> str | None:
         corpus.mkdir(exist_ok=True)
         length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={SHORT_RUNS[reader]}"]
         program = build / "bin" / f"fuzz_{reader}"
-        options = [*length, *LIMITS, f"-dict={scratch}/words", f"-artifact_prefix={build}/{reader}-"]
+        limits = LIMITS + OWN_LIMITS.get(reader, [])
+        options = [*length, *limits, f"-dict={scratch}/words", f"-artifact_prefix={build}/{reader}-"]
         # The same addresses give the same run, as the fuzzer learns from what the code compares.
         fixed = ["setarch", "-R"] if can_fix_addresses() else []
         command = [*fixed, program, *options, "-reload=0", corpus, scratch / "seeds"]

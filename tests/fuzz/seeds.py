@@ -3,6 +3,7 @@
 import ctypes
 import io
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +63,11 @@ def ptx(build: Path) -> tuple[list[bytes], set[str]]:
         kind + str(8 << n) for kind in "bsuf" for n in range(5)
     }
     return [*inputs, BY_HAND.encode()], names | {f".{name}" for name in names}
+
+
+def wire(build: Path) -> tuple[list[bytes], set[str]]:
+    lines = subprocess.check_output([build / "bin" / "wire_seeds"], text=True).split()
+    return [bytes.fromhex(line) for line in lines], {"outspan ", r"\x01" + r"\x00" * 7, r"\xff" * 8}
 
 
 def npy(_build: Path) -> tuple[list[bytes], set[str]]:
