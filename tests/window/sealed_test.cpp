@@ -228,14 +228,14 @@ TEST_F(SealedCaller, AsksForLittleUntilItIsAnswered) {
 }
 
 TEST_F(SealedCaller, SlowTransferIsNoStall) {
-  auto outcome = get({{0, 8 * sealed::kChunkBytes}}, 1s);
+  std::vector<ByteRange> rows;
+  for (std::uint64_t at = 0; rows.size() < 8 * sealed::kChunkRows; at += 2) rows.push_back({at, at + 1});
+  auto outcome = get(rows, 1s);
   const auto channel = answer_call();
   for (int chunk = 0; chunk < 8; ++chunk) {
     std::this_thread::sleep_for(180ms);
-    next_request(*channel);
-    channel->send(Bytes(1 + sealed::kChunkBytes));
+    channel->send(Bytes(1 + next_request(*channel).rows.size()));
   }
-  while (outcome.wait_for(1ms) == std::future_status::timeout) channel->receive();
   EXPECT_EQ(message_of(std::move(outcome)), "");
 }
 

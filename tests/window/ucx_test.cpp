@@ -52,11 +52,11 @@ TEST_P(Ucx, LostPeerFailsItsTransfers) {
 }
 
 TEST(UcxOverTcp, StalledTransferFails) {
+  std::vector<std::byte> local(100), remote(100);  // UCX may answer after the window has gone.
   // Over shared memory, the target's thread would not be needed.
   setenv("UCX_TLS", "tcp", 1);
   const auto target = open_ucx("lo"), origin = open_ucx("lo");
   unsetenv("UCX_TLS");
-  std::vector<std::byte> local(100), remote(100);
   const auto window = target->expose(remote);
   Transfer get{Direction::Get, {}, "the target", window->key(), local.data(), {{0, 100}}};
   ASSERT_EQ(message_of(start(*origin, get)), "");
