@@ -24,6 +24,7 @@ cluster::Crew gather_crew(const Options& options, const HomeMemory& home) {
                     .times_pieces = options.keeps_journal,
                     .times_steps = options.trace.has_value(),
                     .timeout_ms = static_cast<std::uint32_t>(options.timeout.count())};
+  if (options.limits.is_sealed) hello.context_key = wire::random_key();
   if (!options.remote_workers.empty())
     return cluster::Crew::call(options.remote_workers, hello, options.token_file);
   auto& limits = hello.limits;
@@ -109,7 +110,7 @@ Context::Context(const Options& options)
       checkpoint_interval_(options.checkpoint_interval) {
   if (tracer_) tracer_->describe(planner_.cluster());
   if (options.keeps_journal) journal_.emplace();
-  if (crew_.interface) home_->open_to(crew_.interface);
+  if (crew_.interface) home_->open_to(crew_.interface, crew_.membership);
   listener_ = std::thread([this] { listen(); });
 }
 

@@ -59,9 +59,10 @@ void Dispatcher::flush() {
 /// Orders go out together, but not so many that the workers would idle meanwhile.
 void Dispatcher::advance() {
   constexpr std::size_t kMostHeldBack = 64;
-  for (std::size_t count = 1; auto* step = graph_.next(); ++count) {
+  std::size_t count = 0;
+  while (auto* step = graph_.next()) {
     step->executor == kController ? run_here(*step) : hand_to_worker(*step);
-    if (count % kMostHeldBack == 0) flush();
+    if (++count % kMostHeldBack == 0) flush();
   }
   flush();
   if (graph_.size() == 0) is_text_suspect_ = false;

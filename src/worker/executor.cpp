@@ -5,6 +5,7 @@
 
 #include "base/host_copies.hpp"
 #include "ptx/atomics.hpp"
+#include "worker/transports.hpp"
 
 namespace outspan::worker {
 namespace {
@@ -20,7 +21,7 @@ Executor::Executor(wire::Hello settings, Attachment attachment, Reporter report)
     : settings_(std::move(settings)),
       attachment_(std::move(attachment)),
       report_(std::move(report)),
-      transport_(settings_.shares_memory ? nullptr : window::open_ucx(attachment_.interface)),
+      transport_(settings_.shares_memory ? nullptr : open_transport(settings_, attachment_)),
       devices_(open_devices(settings_, [this](const std::string& reason) { report_({.collapse = reason}); })),
       storage_(settings_.limits.spill_dir),
       host_threads_(std::min(settings_.limits.threads, kMostHostThreads)) {}
@@ -128,10 +129,12 @@ void Executor::transfer(Direction direction, WorkerId peer, const step::Part& pa
     return on_host(part.strips, copy, task);
   }
   const auto name = peer == kController ? "the controller" : "worker " + settings_.names.at(raw(peer));
-  after_all(task.after, [this,
-                         order = window::Transfer{direction, peer, name, window.key, host.own->data(),
-                                                  part.ranges(), window.origin},
-                         report = task.report] {
+  window::Transfer order{direction, peer, name, window.key, host.own->data(), part.ranges(), window.origin};
+  // A controller may be suspended for any time, and heartbeats have the first word on a worker.
+  order.patience = peer == kController
+                       ? std::chrono::years(1)
+                       : std::max(order.patience, 3 * std::chrono::milliseconds(settings_.timeout_ms));
+  after_all(task.after, [this, order = std::move(order), report = task.report] {
     transport_->start(order, [report](auto failure) { report({.failure = std::move(failure)}); });
   });
 }
