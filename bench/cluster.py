@@ -48,8 +48,6 @@ def workers(count: int) -> Iterator[list[str]]:
                 "outspan",
                 "worker",
                 "0",
-                "--device",
-                "cpu",
             ]
             worker = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
             stack.callback(worker.kill)
@@ -89,7 +87,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5, choices=range(1, 100), metavar="N")
     runs = parser.parse_args().runs
     clean_up_when_terminated()
-    os.environ["UCX_TLS"] = "tcp"
+    os.environ.update(UCX_TLS="tcp", OUTSPAN_DEVICE="cpu")
     with workers(4) as addresses:
         one, two, four = (",".join(addresses[:count]) for count in (1, 2, 4))
         alone, both = race([iterated("stir", 40, workers=some) for some in (one, two)], runs)
@@ -100,7 +98,7 @@ def main() -> None:
             ("a stencil on two workers", 600, N, {"workers": two}),
             (
                 "the same with a checkpoint as often as is thrifty",
-                3000,
+                1500,
                 N,
                 {"workers": two, "checkpoint_interval": 0},
             ),

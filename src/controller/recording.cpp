@@ -7,11 +7,13 @@ namespace {
 
 /// Copies are taken in parts of this size, which several threads share.
 constexpr std::uint64_t kPartBytes = 8 << 20;
+/// So many are copied in no time to speak of.
+constexpr std::uint64_t kFewBytes = 256 << 10;
 /// Copies that can be put off are taken at this rate, which is a few hundredths of what memory, a disk or a
 /// network can do.
 constexpr double kThriftyBytesPerSecond = 25 << 20;
 /// A checkpoint is taken at the first number if it is cheap, and at the second whatever it has to leave out.
-constexpr std::size_t kManyEntries = 1 << 14, kMostEntries = 1 << 18;
+constexpr std::size_t kManyEntries = 1 << 12, kMostEntries = 1 << 18;
 constexpr std::size_t kEntriesBetweenLooks = 256;
 constexpr std::uint64_t kManyCopiedBytes = 64 << 20;
 
@@ -40,7 +42,7 @@ std::optional<std::vector<Vault::CopyPtr>> Context::copy_out(ArrayId array, cons
     }
     dispatcher_.attach(
         operation, [copy, pages = home_->pages(array)] { copy->take(*pages); },
-        copy->is_on_disk() || copy->bytes().bytes() > kPartBytes / 64);
+        copy->is_on_disk() || copy->bytes().bytes() > kFewBytes);
   }
   advance();
   return copies;
@@ -64,7 +66,7 @@ void Context::preserve_for_freeing(ArrayId array) {
   const auto needed = record_.bytes_in_use(array);
   if (needed == 0 || !is_recording()) return;
   // If the controller has every result, nothing need ever be computed from the array again.
-  if (needed > kPartBytes / 8 && dispatcher_.unfinished_steps() == 0 && !record_.has_checkpoint()) {
+  if (needed > kFewBytes && dispatcher_.unfinished_steps() == 0 && !record_.has_checkpoint()) {
     std::uint64_t changed = 0;
     const auto is_here = [&](const auto& change) {
       changed += change.second.bytes();
@@ -137,7 +139,7 @@ void Context::tend_record(Lock& lock) {
   const bool is_bulky = record_.copied_bytes() > std::min(kManyCopiedBytes, vault_.memory() / 2);
   if (!is_time && !is_bulky && record_.size() < kManyEntries) return;
 
-  const auto allowance = std::max(thrifty_bytes(last_checkpoint_), static_cast<double>(kPartBytes)) +
+  const auto allowance = std::max(thrifty_bytes(last_checkpoint_), static_cast<double>(kFewBytes)) +
                          static_cast<double>(record_.copied_bytes()) / 2;
   const bool is_forced = record_.size() >= kMostEntries;
   std::set<ArrayId> chosen;

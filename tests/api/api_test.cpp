@@ -108,6 +108,26 @@ TEST(Api, InterruptEndsAWaitAndCloseEndsTheKernel) {
   EXPECT_THROW(cu.sync(), ArgumentError);
 }
 
+TEST(Api, WhatAKilledWorkerWasDoingIsDoneAgain) {
+  constexpr int kCount = 1 << 17, kLaunches = 20;
+  for (const auto* workers : {"1", "2"}) {
+    const auto cu =
+        connect({{"workers", workers}, {"device_memory", "256KiB"}, {"checkpoint_interval", "0"}});
+    const auto stats = cu.stats_json();
+    const auto add =
+        cu.buildkernel("__global__ void k(int* x) { ++x[blockIdx.x * 256 + threadIdx.x]; }", "k");
+    const auto x = cu.zeros<int>({kCount});
+    for (int launch = 0; launch < kLaunches; ++launch) {
+      add(kCount / 256, 256)(x);
+      if (launch % 4 == 0) cu.sync();
+      if (launch == kLaunches / 2) {
+        ASSERT_EQ(kill(std::stoi(stats.substr(stats.find("\"pid\":") + 6)), SIGKILL), 0);
+      }
+    }
+    EXPECT_EQ(x.read<int>(), std::vector(kCount, kLaunches));
+  }
+}
+
 TEST(Api, KilledWorkerFailsWhatItWasDoing) {
   const auto cu = connect({{"recovery", "off"}});
   const auto stats = cu.stats_json();

@@ -111,9 +111,9 @@ class Job:
         return json.loads(self.line())
 
     def resume(self, workers):
-        """The job goes on with those workers."""
-        self.process.stdin.write(",".join(workers).encode() + b"\n")
-        return self.report()
+        """The job goes on, and must be left with those workers."""
+        self.process.stdin.write(b"\n")
+        assert self.report()["workers"] == workers
 
     def finish(self):
         """Returns its status and its stderr."""

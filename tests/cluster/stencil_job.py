@@ -1,6 +1,6 @@
 """Runs a stencil on the workers of OUTSPAN_WORKERS, checks it, and prints a line of JSON on them.
 
-With --pause it then does the same for each list of workers that it reads, until its input ends.
+With --pause it does so again, in the same context, for each line that it reads.
 """
 
 import json
@@ -29,7 +29,7 @@ def run_stencil(cu, n=1 << 18):
         padded = np.pad(model, 1, "edge")
         now, following, model = following, now, padded[:-2] ^ model + padded[2:]
     np.testing.assert_array_equal(now, model)
-    workers = cu.stats()["workers"]
+    workers = [worker for worker in cu.stats()["workers"] if worker["alive"]]
     assert all(worker["pieces"] > 0 for worker in workers), workers
     return {
         "workers": [worker["address"] for worker in workers],
@@ -38,14 +38,17 @@ def run_stencil(cu, n=1 << 18):
     }
 
 
-def report(workers):
-    with outspan.connect(workers=workers, device_memory=SMALL_DEVICE) as cu:
-        result = run_stencil(cu)
+def report(cu):
     with open(os.environ["OUTSPAN_TOKEN_FILE"]) as token:
-        print(json.dumps({**result, "token": token.read()}), flush=True)
+        print(json.dumps({**run_stencil(cu), "token": token.read()}), flush=True)
 
 
 if __name__ == "__main__":
-    report(None)
-    for line in sys.stdin if "--pause" in sys.argv else ():
-        report(line.strip())
+    with outspan.connect(device_memory=SMALL_DEVICE) as context:
+        report(context)
+        kept = context.zeros(1 << 24, np.int32)  # It is large enough to be spread.
+        kept.fill(7)
+        context.sync()
+        for _ in sys.stdin if "--pause" in sys.argv else ():
+            report(context)
+            assert (kept.numpy() == 7).all()

@@ -114,6 +114,8 @@ def test_a_sweep_that_cannot_turn_round_keeps_much_and_rewrites_nothing():
 )
 def test_queued_sweeps_restore_their_data_about_once(body, step, arrays, device_memory):
     model = noise(8 * CAP // 4)
+    if ON_GPU:  # Its pieces are smaller, and would be too many for one queue.
+        device_memory *= 2
     with connect(device_memory=device_memory, linger_ms=FOREVER) as cu:
         ring, sweep = [cu.array(model) for _ in range(arrays)], build(cu, body, len(model))
         for k in range(SWEEPS):

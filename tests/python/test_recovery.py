@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -207,6 +208,19 @@ def test_a_frozen_worker_is_lost_and_a_long_kernel_is_not(capfd):
         np.testing.assert_array_equal(x, noise() + 1)
         assert pids(cu) not in ([pid], [])
     assert "no sign of life within 1 s" in capfd.readouterr().err
+
+
+def test_a_suspended_program_loses_no_worker(start_worker):
+    script = """import os, signal, outspan
+cu = outspan.connect(worker_timeout=1)
+os.kill(os.getpid(), signal.SIGSTOP)
+print(cu.array([7]).copy()[0], cu.stats()["workers"][0]["alive"])"""
+    settings = os.environ | {"OUTSPAN_WORKERS": start_worker().address}
+    with subprocess.Popen([sys.executable, "-c", script], env=settings, stdout=subprocess.PIPE) as program:
+        os.waitpid(program.pid, os.WUNTRACED)
+        time.sleep(1.5)
+        program.send_signal(signal.SIGCONT)
+        assert program.communicate(timeout=60)[0] == b"7 True\n"
 
 
 @pytest.mark.parametrize("options", [{}, {"host_memory": "1MiB", "recovery": "on"}], ids=["memory", "disk"])
