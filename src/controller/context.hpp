@@ -212,7 +212,7 @@ private:
   Record::Replay prepare_replay(Lock& lock);
   void run_replay(Lock& lock, const Record::Replay& replay, std::set<ArrayId>& unfinished);
   void restore(ArrayId array, const Record::Image& image);
-  void prepare_call(const Record::Call& call);
+  void prepare_call(const Launcher& launcher, std::uint64_t number);
   void conclude_recovery(const std::string& obstacle);
 
   // saving.cpp

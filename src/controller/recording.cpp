@@ -87,19 +87,20 @@ void Context::record_launch(const LaunchRequest& request, Launcher& launcher, co
   const auto number = ++called_launches_;
   if (!is_recording()) return dispatcher_.replay(number, launcher.builds().front().image.prints);
   const auto& cut = *request.cut;
-  Record::Entry entry{{}, Record::Call{launcher.shared_from_this(), given, number}};
+  if (is_chained && record_.add_repeat(launcher, given)) return;
+  Record::Entry entry{{},
+                      Record::Calls{number, {{launcher.shared_from_this(), given}}, {0}, given.parameters}};
   entry.uses.reserve(request.launch.arrays.size());
   for (const auto& argument : request.launch.arrays)
     entry.uses.push_back(
         {argument.array, std::ranges::count(cut.outputs, argument.array, &ArrayArgument::array) > 0});
+  if (is_chained) return record_.add_link(std::move(entry), launcher.is_repeatable());
   Effects writes;
-  if (!is_chained) {
-    for (const auto& output : cut.outputs) {
-      preserve(output.array, output.view, false);
-      for (const auto& share : cut.shares) {
-        if (const auto own = share.total.find(output.array); own != share.total.end())
-          writes[output.array].writes.add(own->second.writes);
-      }
+  for (const auto& output : cut.outputs) {
+    preserve(output.array, output.view, false);
+    for (const auto& share : cut.shares) {
+      if (const auto own = share.total.find(output.array); own != share.total.end())
+        writes[output.array].writes.add(own->second.writes);
     }
   }
   record_.add(std::move(entry), writes, launcher.is_repeatable());

@@ -203,9 +203,15 @@ void Context::run_replay(Lock& lock, const Record::Replay& replay, std::set<Arra
       make(use.array, std::make_shared<Lease>());
       unlocked([&] { restore(use.array, record_.image(use.array)); });
     }
-    if (const auto* call = std::get_if<Record::Call>(&entry->action)) {
-      prepare_call(*call);
-      unlocked([&] { call->launcher->launch(*this, call->launch, limits(), [] {}); });
+    if (const auto* calls = std::get_if<Record::Calls>(&entry->action)) {
+      auto parameters = calls->parameters.begin();
+      for (std::size_t i = 0; i < calls->order.size(); ++i) {
+        auto link = calls->links[calls->order[i]];
+        std::copy_n(parameters, link.launch.parameters.size(), link.launch.parameters.begin());
+        parameters += std::ssize(link.launch.parameters);
+        prepare_call(*link.launcher, calls->first_number + i);
+        unlocked([&] { link.launcher->launch(*this, link.launch, limits(), [] {}); });
+      }
     } else if (const auto* image = std::get_if<Record::ImagePtr>(&entry->action)) {
       unlocked([&] { restore(entry->uses.front().array, **image); });
     } else {
@@ -220,17 +226,16 @@ void Context::run_replay(Lock& lock, const Record::Replay& replay, std::set<Arra
 }
 
 /// A launch keeps its number, and its kernel may have been dropped.
-void Context::prepare_call(const Record::Call& call) {
-  const auto& launcher = *call.launcher;
+void Context::prepare_call(const Launcher& launcher, std::uint64_t number) {
   for (std::size_t i = 0; i < launcher.ids().size(); ++i) {
     if (planner_.has_kernel(launcher.ids()[i])) continue;
     planner_.add_kernel(launcher.ids()[i], std::make_shared<ptx::Image>(launcher.builds()[i].image));
     if (tracer_) tracer_->name(launcher.ids()[i], launcher.builds()[i].image.name);
     borrowed_kernels_.push_back(launcher.ids()[i]);
   }
-  if (call.number != called_launches_ + 1) {
+  if (number != called_launches_ + 1) {
     plan_queue();
-    launches_ = called_launches_ = call.number - 1;
+    launches_ = called_launches_ = number - 1;
   }
 }
 

@@ -10,7 +10,7 @@ std::map<ArrayId, Region> Record::changes() const {
 }
 
 void Record::start_checkpoint(const Copier& copier) {
-  auto& checkpoint = checkpoint_.emplace(Checkpoint{position(), copied_bytes_, {}, changes()});
+  auto& checkpoint = checkpoint_.emplace(Checkpoint{position(), copied_bytes_, repeats_, {}, changes()});
   checkpoint.rests_on_chance = std::exchange(chancy_, {});
   ++started_checkpoints_;
   changed_.clear();
@@ -68,6 +68,7 @@ void Record::finish_checkpoint(const std::function<bool(ArrayId)>& is_spoilt) {
   entries_.erase(entries_.begin(), end);
   first_position_ = checkpoint.position;
   copied_bytes_ -= checkpoint.copied_bytes;
+  repeats_ -= checkpoint.repeats;
   last_checkpoint_ = started_checkpoints_;
   for (const auto array : std::exchange(freed_, {})) free_array(array);
 }

@@ -131,4 +131,44 @@ void Record::add(Entry entry, const Effects& effects, bool is_repeatable) {
   entries_.push_back(std::move(entry));
 }
 
+/// Null unless the latest entry is of launches, and no checkpoint has come since.
+Record::Calls* Record::open_calls() {
+  if (entries_.empty() || (checkpoint_ && checkpoint_->position == position())) return nullptr;
+  return std::get_if<Calls>(&entries_.back().action);
+}
+
+bool Record::add_repeat(const Launcher& launcher, const Launch& launch) {
+  if (!is_on_) return true;
+  auto* calls = open_calls();
+  if (calls == nullptr) return false;
+  const auto is_same = [](const ArrayArgument& a, const ArrayArgument& b) {
+    return a.parameter == b.parameter && a.array == b.array && a.view == b.view;
+  };
+  const auto link = std::ranges::find_if(calls->links, [&](const Calls::Link& own) {
+    return own.launcher.get() == &launcher && own.launch.grid == launch.grid &&
+           own.launch.block == launch.block &&
+           own.launch.dynamic_shared_bytes == launch.dynamic_shared_bytes &&
+           std::ranges::equal(own.launch.arrays, launch.arrays, is_same);
+  });
+  if (link == calls->links.end()) return false;
+  calls->order.push_back(static_cast<std::uint8_t>(link - calls->links.begin()));
+  calls->parameters.insert(calls->parameters.end(), launch.parameters.begin(), launch.parameters.end());
+  ++repeats_;
+  return true;
+}
+
+/// The joined entry is added anew, so that all of its launches count as using all of its arrays.
+void Record::add_link(Entry entry, bool is_repeatable) {
+  if (auto* calls = open_calls(); calls != nullptr && calls->links.size() < UINT8_MAX) {
+    auto& own = std::get<Calls>(entry.action);
+    calls->order.push_back(static_cast<std::uint8_t>(calls->links.size()));
+    calls->links.push_back(std::move(own.links.front()));
+    std::ranges::copy(own.parameters, std::back_inserter(calls->parameters));
+    own = std::move(*calls);
+    std::ranges::copy(entries_.back().uses, std::back_inserter(entry.uses));
+    entries_.pop_back();
+  }
+  add(std::move(entry), {}, is_repeatable);
+}
+
 }  // namespace outspan

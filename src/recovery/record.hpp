@@ -53,10 +53,16 @@ public:
     ArrayId array{};
     bool writes = false;
   };
-  struct Call {
-    std::shared_ptr<Launcher> launcher;
-    Launch launch;
-    std::uint64_t number = 0;
+  /// Launches in a row. Each is one of `links`, with parameters of its own.
+  struct Calls {
+    struct Link {
+      std::shared_ptr<Launcher> launcher;
+      Launch launch;
+    };
+    std::uint64_t first_number = 0;
+    std::vector<Link> links;
+    Bytes order;       ///< The link of each.
+    Bytes parameters;  ///< Of each, end to end.
   };
   struct Deed {
     std::function<void()> redo;
@@ -65,7 +71,7 @@ public:
   };
   struct Entry {
     std::vector<Use> uses;
-    std::variant<Call, ImagePtr, Deed> action;  ///< An image is what the program wrote.
+    std::variant<Calls, ImagePtr, Deed> action;  ///< An image is what the program wrote.
   };
 
   /// Starts copying bytes as they are at this point of the program. Gives nothing if that is not to be had.
@@ -93,11 +99,17 @@ public:
   void note_write(ArrayId array, const Region& bytes);
   /// The program sees some of the array.
   void note_read(ArrayId array);
-  /// `effects` need hold only what it may really write, and may be empty if the same has been added since the
-  /// last operation of another kind. Unless it `is_repeatable`, a second run may give another result.
+  /// `effects` need hold only what it may really write. Unless it `is_repeatable`, a second run may give
+  /// another result.
   void add(Entry entry, const Effects& effects, bool is_repeatable = true);
+  /// For a launch of a Chain, which writes nothing new. It joins the latest entry if that has its link
+  /// already, which takes no allocation. Otherwise it returns false.
+  bool add_repeat(const Launcher& launcher, const Launch& launch);
+  /// The same as `add` for one such launch, but it joins the latest entry if it can.
+  void add_link(Entry entry, bool is_repeatable);
 
-  std::size_t size() const { return entries_.size(); }
+  /// In entries, of which several repeats make one.
+  std::size_t size() const { return entries_.size() + repeats_ / kRepeatsAnEntry; }
   /// Of the copies that only the entries need.
   std::uint64_t copied_bytes() const { return copied_bytes_; }
 
@@ -127,6 +139,8 @@ public:
   bool is_freed(ArrayId array) const { return arrays_.at(array).is_freed; }
 
 private:
+  static constexpr std::size_t kRepeatsAnEntry = 8;
+
   struct History {
     Birth birth;
     ImagePtr image = std::make_shared<Image>();  // at the checkpoint
@@ -140,7 +154,7 @@ private:
     bool is_freed = false, is_abandoned = false, is_abandoned_for_good = false, is_doubtful = false;
   };
   struct Checkpoint {
-    std::uint64_t position = 0, copied_bytes = 0;
+    std::uint64_t position = 0, copied_bytes = 0, repeats = 0;
     std::map<ArrayId, ImagePtr> images;
     std::map<ArrayId, Region> changes;
     /// These are no longer chancy if it finishes.
@@ -151,6 +165,7 @@ private:
   std::uint64_t position() const { return first_position_ + entries_.size(); }
   /// Gives what the program has written an entry.
   void enter_fresh(ArrayId array, History& history);
+  Calls* open_calls();
   void merge(ArrayId array, const ImagePtr& later);
   std::vector<ArrayId> needs_of(std::size_t index, const std::set<ArrayId>& spoilt) const;
 
@@ -160,7 +175,8 @@ private:
   /// The arrays that rest on a launch that is not repeatable.
   std::set<ArrayId> chancy_;
   std::deque<Entry> entries_;
-  std::uint64_t first_position_ = 0, copied_bytes_ = 0, started_checkpoints_ = 0, last_checkpoint_ = 0;
+  std::uint64_t first_position_ = 0, copied_bytes_ = 0, repeats_ = 0, started_checkpoints_ = 0,
+                last_checkpoint_ = 0;
   std::optional<Checkpoint> checkpoint_;
 };
 

@@ -18,7 +18,10 @@ std::set<ArrayId> reached_from(std::set<ArrayId> start, const Edges& edges) {
 }
 
 bool is_owed(const Record::Entry& entry, const std::set<std::uint64_t>& launches) {
-  if (const auto* call = std::get_if<Record::Call>(&entry.action)) return launches.contains(call->number);
+  if (const auto* calls = std::get_if<Record::Calls>(&entry.action)) {
+    const auto first = launches.lower_bound(calls->first_number);
+    return first != launches.end() && *first < calls->first_number + calls->order.size();
+  }
   const auto* deed = std::get_if<Record::Deed>(&entry.action);
   return deed != nullptr && deed->is_owed && deed->is_owed();
 }

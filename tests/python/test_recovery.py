@@ -80,6 +80,18 @@ def test_updates_and_atomics_are_not_applied_twice(cu):
     np.testing.assert_array_equal(x, model)
 
 
+def test_a_chain_of_small_launches_keeps_its_scalars(cu):
+    mix = cu.buildkernel("__global__ void k(int *out, int *in, int t) { *out = 3 * *in + t; }", "k")(1, 1)
+    ring, model, pid = [cu.zeros(1, np.int32) for _ in range(3)], 0, pids(cu)[0]
+    for t in range(50_000):
+        mix(ring[(t + 1) % 3], ring[t % 3], t)
+        model = (3 * model + t) % 2**32
+        if t == 40_000:
+            os.kill(pid, signal.SIGKILL)
+    assert ring[50_000 % 3].numpy().view(np.uint32) == model
+    assert 0 < cu.stats()["pieces_rerun"] < 40_000
+
+
 def test_inputs_and_kernels_that_have_gone_are_brought_back(cu, tmp_path):
     np.save(tmp_path / "in.npy", noise(1))
     total, batch = cu.zeros(N, np.int32), cu.array(noise())
