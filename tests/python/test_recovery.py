@@ -108,7 +108,8 @@ def test_inputs_and_kernels_that_have_gone_are_brought_back(cu, tmp_path):
 
 def test_a_module_s_variables_are_restored(cu):
     module = cu.buildmodule(
-        "__device__ int calls = 5; __global__ void k() { ++calls; } __global__ void get(int *x) { *x = calls; }"
+        "__device__ int calls = 5; __global__ void k() { ++calls; }"
+        "__global__ void get(int *x) { *x = calls; }"
     )
     for _ in range(3):
         module.kernel("k")(1, 1)()
