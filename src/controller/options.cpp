@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 
 #include "base/text.hpp"
 
@@ -39,7 +40,8 @@ struct Setting {
     const auto text = trimmed(value);
     double number = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (error != std::errc() || end != text.data() + text.size() || !(number >= least && number <= kMost))
+    if (error != std::errc() || end != text.data() + text.size() || std::isnan(number) || number < least ||
+        number > kMost)
       refuse(fmt::format("a number of seconds from {} to {}", least, kMost));
     return std::chrono::round<std::chrono::milliseconds>(std::chrono::duration<double>(number));
   }

@@ -55,7 +55,8 @@ void Context::preserve(ArrayId array, const Region& written, bool is_by_program)
     const bool is_cheap = bytes.bytes() <= vault_.free_memory() &&
                           static_cast<double>(copied_bytes_ + bytes.bytes()) <=
                               static_cast<double>(vault_.memory()) + thrifty_bytes(connected_);
-    if (!spares_no_copy_ && !is_cheap) return std::optional<std::vector<Vault::CopyPtr>>();
+    if (!(spares_no_copy_ ? vault_.has_room_for(bytes.bytes()) : is_cheap))
+      return std::optional<std::vector<Vault::CopyPtr>>();
     copied_bytes_ += bytes.bytes();
     next_look_ = 0;
     return copy_out(own, bytes);
@@ -147,9 +148,8 @@ void Context::tend_record(Lock& lock) {
   std::uint64_t bytes = 0;
   for (const auto& [array, own] : record_.changes()) {
     const auto sum = bytes + own.bytes();
-    if ((!spares_no_copy_ && sum > vault_.free_memory()) ||
-        (is_forced && static_cast<double>(sum) > allowance))
-      continue;
+    const bool fits = spares_no_copy_ ? vault_.has_room_for(sum) : sum <= vault_.free_memory();
+    if (!fits || (is_forced && static_cast<double>(sum) > allowance)) continue;
     chosen.insert(array);
     bytes = sum;
   }

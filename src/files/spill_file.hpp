@@ -25,6 +25,8 @@ public:
   void read(ArrayId id, ByteRange pages, std::byte* array);
   void release(ArrayId id);
 
+  /// Of its disk; kUnlimited if that is not known.
+  std::uint64_t free_bytes();
   /// Where it is or would be, and the room there.
   std::string describe();
 
@@ -33,7 +35,6 @@ private:
   /// Calls `visit` with each unbroken part of `pages` and its offset in the file, while that returns true.
   template <class Visit>
   bool for_each_extent(ArrayId id, ByteRange pages, Visit visit);
-  std::uint64_t free_bytes();
   [[noreturn]] void fail(std::string_view reason) const;
 
   std::filesystem::path folder_;

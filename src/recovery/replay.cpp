@@ -74,7 +74,7 @@ Record::Replay Record::replay(const std::set<ArrayId>& spoilt, const std::set<st
     Replay replay{reached_from(std::exchange(wanted, spoilt), needs)};
     for (const auto array : replay.arrays) {
       const auto& origin = arrays_.at(array).birth.origin;
-      if (origin && !(replay.sources[array] = origin->open())) hopeless.insert(array);
+      if (origin && !replay.sources.emplace(array, origin->open()).first->second) hopeless.insert(array);
     }
     if (std::ranges::any_of(replay.arrays, is_hopeless)) continue;
     const auto is_made = [&](const Use& use) { return use.writes && replay.arrays.contains(use.array); };

@@ -5,6 +5,15 @@
 #include "base/error.hpp"
 
 namespace outspan {
+namespace {
+
+void warn_of_no_room() {
+  warn_once(
+      "There was no room for a copy that recovery needs, so a lost worker may take some arrays with it. "
+      "Make room in spill_dir, or give recovery=off.");
+}
+
+}  // namespace
 
 struct Vault::Shelves {
   Shelves(std::filesystem::path folder, std::uint64_t memory_bytes)
@@ -18,6 +27,15 @@ Vault::Vault(std::filesystem::path folder, std::uint64_t memory_bytes)
     : shelves_(std::make_shared<Shelves>(std::move(folder), memory_bytes)), memory_(memory_bytes) {}
 
 std::uint64_t Vault::free_memory() const { return shelves_->free_memory; }
+
+bool Vault::has_room_for(std::uint64_t bytes) const {
+  try {
+    if (bytes <= free_memory() || bytes <= shelves_->file.free_bytes() / 2) return true;
+  } catch (const CapacityError&) {  // NOLINT(bugprone-empty-catch): there is no disk
+  }
+  warn_of_no_room();
+  return false;
+}
 
 Vault::CopyPtr Vault::make(Region bytes) {
   std::optional<ArrayId> key;
@@ -54,10 +72,7 @@ void Vault::Copy::take(const Pages& array) noexcept {
     }
     is_whole_ = true;
   } catch (const std::exception&) {
-    warn_once(
-        "There was no room for a copy that recovery needs, so a lost worker may take some arrays with it. "
-        "Make "
-        "room in spill_dir, or give recovery=off.");
+    warn_of_no_room();
   }
 }
 

@@ -44,6 +44,8 @@ public:
 
   std::uint64_t memory() const { return memory_; }
   std::uint64_t free_memory() const;
+  /// It leaves half of the disk's free space to the program, and warns if that is why not.
+  bool has_room_for(std::uint64_t bytes) const;
   /// Room for bytes that lie close together.
   CopyPtr make(Region bytes);
 

@@ -249,6 +249,19 @@ def test_a_checkpoint_bounds_what_is_run_again(options):
         assert 0 < cu.stats()["pieces_rerun"] <= pieces * 4 / 40
 
 
+def test_a_disk_without_room_for_copies_costs_only_the_recovery(tmp_path):
+    folder = tmp_path / "spill"
+    folder.mkdir()
+    with outspan.connect(device_memory="1MiB", host_memory="1MiB", recovery="on", spill_dir=folder) as cu:
+        folder.rmdir()
+        x = cu.array(noise())
+        build(cu, "out[i] += 1;")(x, x)
+        assert x[0] == noise()[0] + 1
+        lose(cu)
+        with pytest.raises(WorkerError, match="gone: array 1"):
+            x.numpy()
+
+
 def test_bad_options():
     for name, value in [("recovery", "maybe"), ("worker_timeout", 0), ("checkpoint_interval", "nan")]:
         with pytest.raises(ArgumentError, match=f"{name} cannot be"):
