@@ -136,6 +136,7 @@ Dtype Dtype::parse(std::string_view text) {
 }
 
 std::string Dtype::name() const {
+  if (descr.empty()) return "bytes";
   for (const auto& [name, code] : numpy_names()) {
     if (code == std::string_view(descr).substr(1)) return std::string(name);
   }

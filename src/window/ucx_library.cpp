@@ -66,20 +66,24 @@ UcxContext open_ucx_context(const Interface& interface) {
   unless_given("TLS", interface ? "^cuda" : "sm,self");
   if (interface && !interface->empty()) unless_given("NET_DEVICES", network_devices(*interface));
   const ucp_params_t parameters{.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
-                                .features = UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
+                                .features = UCP_FEATURE_RMA | UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
                                 .mt_workers_shared = 1};
   ucp_context_h context = nullptr;
   check_ucx(ucx().ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, config, &context), "start");
   return {context, ucx().ucp_cleanup};
 }
 
+std::string printed_by(const std::function<void(FILE*)>& print) {
+  std::string text(1 << 16, '\0');
+  if (const std::unique_ptr<FILE, int (*)(FILE*)> stream(fmemopen(text.data(), text.size(), "w"), fclose);
+      stream)
+    print(stream.get());
+  return text.substr(0, text.find('\0'));
+}
+
 std::string describe_ucx() {
   const auto context = open_ucx_context("");
-  std::string report(1 << 16, '\0');
-  if (const std::unique_ptr<FILE, int (*)(FILE*)> stream(fmemopen(report.data(), report.size(), "w"), fclose);
-      stream) {
-    ucx().ucp_context_print_info(context.get(), stream.get());
-  }
+  const auto report = printed_by([&](FILE* stream) { ucx().ucp_context_print_info(context.get(), stream); });
   std::set<std::string> transports;  // from lines such as "#  resource 1 :  md 1  dev 1  flags -- tcp/eth0"
   std::istringstream lines(report);
   for (std::string line; std::getline(lines, line);) {

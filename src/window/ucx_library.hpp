@@ -28,6 +28,9 @@ struct UcxLibrary {
   OUTSPAN_IMPORT(ucp_rkey_pack);
   OUTSPAN_IMPORT(ucp_rkey_buffer_release);
   OUTSPAN_IMPORT(ucp_rkey_destroy);
+  OUTSPAN_IMPORT(ucp_worker_set_am_recv_handler);
+  OUTSPAN_IMPORT(ucp_am_send_nbx);
+  OUTSPAN_IMPORT(ucp_ep_print_info);
   OUTSPAN_IMPORT(ucp_ep_create);
   OUTSPAN_IMPORT(ucp_ep_close_nbx);
   OUTSPAN_IMPORT(ucp_ep_flush_nbx);
@@ -44,5 +47,8 @@ void check_ucx(ucs_status_t status, std::string_view action);
 
 using UcxContext = std::unique_ptr<ucp_context, void (*)(ucp_context_h)>;
 UcxContext open_ucx_context(const Interface& interface);
+
+/// What one of UCX's functions writes to a stream.
+std::string printed_by(const std::function<void(FILE*)>& print);
 
 }  // namespace outspan::window

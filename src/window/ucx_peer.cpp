@@ -9,9 +9,17 @@ namespace {
 
 /// Transfers are cut up and pipelined, which bounds what UCX holds for one peer.
 constexpr std::uint64_t kChunkBytes = 4 << 20;
-constexpr std::size_t kChunksInFlight = 8, kJobsInFlight = 8;
+constexpr std::size_t kChunksInFlight = 8, kMessagesInFlight = 32, kJobsInFlight = 8;
 
 using KeyHeader = std::array<std::uint64_t, 3>;
+
+ByteRange take_from_last(std::vector<ByteRange>& ranges, std::uint64_t most_bytes) {
+  auto& last = ranges.back();
+  const ByteRange part{last.begin, last.begin + std::min(last.size(), most_bytes)};
+  last.begin = part.end;
+  if (last.empty()) ranges.pop_back();
+  return part;
+}
 
 }  // namespace
 
@@ -44,11 +52,15 @@ void UcxPeer::connect(const Bytes& address) {
                                    .err_mode = UCP_ERR_HANDLING_MODE_PEER,
                                    .err_handler = {on_error, this}};
   fault_ = ucx().ucp_ep_create(worker_, &parameters, &endpoint_);
+  uses_messages_ = fault_ == UCS_OK && UcxMessenger::is_needed_for(endpoint_);
 }
 
 /// Afterwards nothing more arrives in local memory.
 void UcxPeer::disconnect() {
   if (endpoint_ == nullptr) return;
+  for (const auto& job : jobs_) {
+    for (const auto ticket : job.tickets) messenger_.give_up(ticket);
+  }
   const ucp_request_param_t by_force{.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                      .flags = UCP_EP_CLOSE_FLAG_FORCE};
   auto* closing = ucx().ucp_ep_close_nbx(std::exchange(endpoint_, nullptr), &by_force);
@@ -92,16 +104,32 @@ ucs_status_ptr_t UcxPeer::issue(Job& job) {
     job.needs_flush = false;
     return ucx().ucp_ep_flush_nbx(endpoint_, &plain);
   }
-  const auto offset = ranges.back().begin, bytes = std::min(ranges.back().size(), kChunkBytes);
-  ranges.back().begin += bytes;
-  if (ranges.back().empty()) ranges.pop_back();
+  const auto part = take_from_last(ranges, kChunkBytes);
+  const auto offset = part.begin, bytes = part.size();
   auto* local = job.transfer.local + offset;
   return job.transfer.direction == Transfer::Direction::Get
              ? ucx().ucp_get_nbx(endpoint_, local, bytes, job.remote_start + offset, job.access, &plain)
              : ucx().ucp_put_nbx(endpoint_, local, bytes, job.remote_start + offset, job.access, &plain);
 }
 
+bool UcxPeer::advance_by_messages(Job& job) {
+  bool has_moved = false;
+  for (; !job.tickets.empty() && messenger_.is_done(job.tickets.front()); has_moved = true)
+    job.tickets.pop_front();
+  auto& ranges = job.transfer.ranges;
+  for (; fault_ == UCS_OK && job.tickets.size() < kMessagesInFlight && !ranges.empty(); has_moved = true) {
+    const auto part = take_from_last(ranges, UcxMessenger::kMostBytes);
+    const auto [ticket, status] =
+        messenger_.start(endpoint_, job.transfer.direction, {job.transfer.local + part.begin, part.size()},
+                         job.remote_start + part.begin);
+    job.tickets.push_back(ticket);
+    if (status != UCS_OK) fault_ = status;
+  }
+  return has_moved;
+}
+
 bool UcxPeer::advance(Job& job) {
+  if (uses_messages_) return advance_by_messages(job);
   bool has_moved = false;
   for (; fault_ == UCS_OK && !job.requests.empty(); has_moved = true) {
     const auto status = ucx().ucp_request_check_status(job.requests.front());
@@ -135,7 +163,7 @@ bool UcxPeer::advance() {
   for (auto job = jobs_.begin(); job != jobs_.end() && active < kJobsInFlight;) {
     has_moved |= advance(*job);
     if (fault_ != UCS_OK) break;
-    if (!job->requests.empty()) {
+    if (!job->requests.empty() || !job->tickets.empty()) {
       ++job, ++active;
       continue;
     }

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "window/stall_clock.hpp"
-#include "window/ucx_library.hpp"
+#include "window/ucx_messenger.hpp"
 
 namespace outspan::window {
 
@@ -19,7 +19,7 @@ struct UcxKey {
 /// The transfers with one other process. Only the thread that owns `worker` may use it.
 class UcxPeer {
 public:
-  explicit UcxPeer(ucp_worker_h worker) : worker_(worker) {}
+  UcxPeer(ucp_worker_h worker, UcxMessenger& messenger) : worker_(worker), messenger_(messenger) {}
   UcxPeer(const UcxPeer&) = delete;
   UcxPeer& operator=(const UcxPeer&) = delete;
   ~UcxPeer() { disconnect(); }
@@ -37,6 +37,7 @@ private:
     std::uint64_t remote_start = 0;
     ucp_rkey_h access = nullptr;
     std::deque<void*> requests;
+    std::deque<UcxMessenger::Ticket> tickets;
     bool needs_flush = false;
   };
 
@@ -44,11 +45,14 @@ private:
   void disconnect();
   void prepare(Job& job);
   bool advance(Job& job);
+  bool advance_by_messages(Job& job);
   ucs_status_ptr_t issue(Job& job);
   void watch_for_stall(bool has_moved);
 
   ucp_worker_h worker_;
+  UcxMessenger& messenger_;
   ucp_ep_h endpoint_ = nullptr;
+  bool uses_messages_ = false;
   ucs_status_t fault_ = UCS_OK;
   std::string stall_reason_;  // If that is the fault.
   std::list<Job> jobs_;

@@ -79,6 +79,7 @@ private:
     ucp_worker_h worker = nullptr;
     check_ucx(ucx().ucp_worker_create(context_.get(), &parameters, &worker), "open its transports");
     worker_.reset(worker);
+    messenger_.serve(worker);
     check_ucx(ucx().ucp_worker_get_efd(worker, &events_), "wait for events");
     ucp_address_t* address = nullptr;
     std::size_t size = 0;
@@ -98,7 +99,7 @@ private:
     worker_.reset();
   }
 
-  UcxPeer& peer(WorkerId id) { return peers_.try_emplace(id, worker_.get()).first->second; }
+  UcxPeer& peer(WorkerId id) { return peers_.try_emplace(id, worker_.get(), messenger_).first->second; }
 
   void post(std::function<void()> task) {
     const std::scoped_lock lock(mutex_);
@@ -133,6 +134,7 @@ private:
   }
 
   UcxContext context_;
+  UcxMessenger messenger_;
   std::unique_ptr<ucp_worker, void (*)(ucp_worker_h)> worker_{nullptr, ucx().ucp_worker_destroy};
   int events_ = -1;
   Bytes address_;

@@ -236,6 +236,30 @@ print(cu.array([7]).copy()[0], cu.stats()["workers"][0]["alive"])"""
         assert program.communicate(timeout=60)[0] == b"7 True\n"
 
 
+def test_a_program_outlives_a_worker_that_dies_waiting_for_its_bytes(start_worker, monkeypatch):
+    """The program is suspended, so it answers the worker's requests only when that has gone."""
+    script = """import os, signal, time, numpy as np, outspan
+cu, n = outspan.connect(), 1 << 24
+add = cu.buildkernel("__global__ void k(int *x) { ++x[blockIdx.x * 256 + threadIdx.x]; }", "k")(n // 256, 256)
+first, x = (cu.array(np.arange(n, dtype=np.int32)) for _ in range(2))
+add(first)
+cu.sync()
+add(x)
+time.sleep(0.002)
+os.kill(os.getpid(), signal.SIGSTOP)
+print(np.array_equal(x, np.arange(n) + 1))"""
+    monkeypatch.setenv("UCX_TLS", "tcp")
+    workers = start_worker(), start_worker()
+    monkeypatch.setenv("OUTSPAN_WORKERS", ",".join(worker.address for worker in workers))
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as program:
+        os.waitpid(program.pid, os.WUNTRACED)
+        time.sleep(0.2)
+        workers[0].kill()
+        workers[0].wait()
+        program.send_signal(signal.SIGCONT)
+        assert program.communicate(timeout=120)[0] == b"True\n"
+
+
 @pytest.mark.parametrize("options", [{}, {"host_memory": "1MiB", "recovery": "on"}], ids=["memory", "disk"])
 def test_a_checkpoint_bounds_what_is_run_again(options):
     with outspan.connect(device_memory=SMALL_DEVICE, checkpoint_interval=0, **options) as cu:
