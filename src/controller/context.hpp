@@ -258,7 +258,7 @@ private:
   std::uint64_t called_launches_ = 0, copied_bytes_ = 0, named_arrays_ = 0;
   std::map<ArrayId, std::string> names_;
 
-  bool is_recovering_ = false, needs_fence_ = false, may_restart_ = true;
+  bool is_recovering_ = false, may_restart_ = true;
   std::vector<std::string> losses_;  // of the present recovery, a sentence for each
   std::vector<std::function<void()>> deferred_;
   std::vector<KernelId> borrowed_kernels_;

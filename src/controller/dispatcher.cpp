@@ -101,8 +101,8 @@ void Dispatcher::report(WorkerId executor, const wire::Report& report) {
   const auto step = finish(report.step);
   if (step.is_timed) planner_.measure(step, report.nanoseconds, report.ended);
   for (const auto& [call, failure] : report.failed_calls) ledger_.fail_call(step, call, failure);
-  if (const auto end = far_end(step, report); end && is_lost(*end)) {
-    ledger_.fail(step, losses_.at(*end), false);
+  if (const auto end = far_end(step, report); end && (needs_fence_ || is_lost(*end))) {
+    fail_by_loss(step, false);
   } else {
     report.failure ? ledger_.fail(step, *report.failure) : planner_.succeed(step);
   }
@@ -207,7 +207,7 @@ void Dispatcher::conclude(StepId operation) {
 }
 
 std::optional<WorkerId> Dispatcher::unreachable(WorkerId executor, const wire::Report& report) const {
-  if (!report.failure || !graph_.is_handed_to(executor, report.step)) return std::nullopt;
+  if (!report.failure || needs_fence_ || !graph_.is_handed_to(executor, report.step)) return std::nullopt;
   const auto end = far_end(graph_.step(report.step), report);
   return end && !is_lost(*end) ? end : std::nullopt;
 }
@@ -218,21 +218,24 @@ void Dispatcher::lose(WorkerId worker, std::string message) {
   loss_->failure = {ErrorKind::Worker, std::move(message)};
   losses_[worker] = loss_;
   is_text_suspect_ = planner_.cluster().workers.size() > 1;
+  needs_fence_ = !planner_.cluster().shares_memory();
   home_.lose(worker);
   ledger_.lose(planner_.lose(worker), loss_);
-  for (const auto id : graph_.handed_to(worker)) {
-    const auto step = finish(id);
-    if (const auto* delivery = std::get_if<step::Deliver>(&step.action);
-        delivery != nullptr && delivery->window.exposure)
-      being_delivered_[delivery->part.array].add(Region::of(delivery->part.strips));
-    ledger_.fail(step, loss_, true);
-  }
+  for (const auto id : graph_.handed_to(worker)) fail_by_loss(finish(id), true);
   for (const auto other : crew_.members.ids()) {
     if (!is_lost(other)) send(other, wire::PeerLost{worker});
   }
 }
 
+void Dispatcher::fail_by_loss(const Step& step, bool is_executor_lost) {
+  if (const auto* delivery = std::get_if<step::Deliver>(&step.action);
+      delivery != nullptr && delivery->window.exposure)
+    being_delivered_[delivery->part.array].add(Region::of(delivery->part.strips));
+  ledger_.fail(step, loss_, is_executor_lost);
+}
+
 std::map<ArrayId, Region> Dispatcher::fence() {
+  needs_fence_ = false;
   for (const auto worker : crew_.members.ids()) {
     if (!is_lost(worker)) send(worker, wire::Renew{});
   }

@@ -43,7 +43,9 @@ public:
   /// All losses until `end_loss` are one trouble, which gets this message.
   void lose(WorkerId worker, std::string message);
   const Ledger::TroublePtr& loss() const { return loss_; }
-  /// See Transport::renew. No step may be unfinished. Returns what lost workers were putting into the
+  /// Until then, any transfer that fails is put down to the loss.
+  bool needs_fence() const { return needs_fence_; }
+  /// See Transport::renew. No step may be unfinished. Returns what failed steps were putting into the
   /// controller's memory.
   std::map<ArrayId, Region> fence();
   void revive(WorkerId worker) { losses_.erase(worker); }
@@ -80,6 +82,7 @@ private:
   bool attach_key(const Step& step, WorkerId source, step::Window& window);
   void run_here(const Step& step);
   void conclude(StepId operation);
+  void fail_by_loss(const Step& step, bool is_executor_lost);
   Step finish(StepId step);
 
   Planner& planner_;
@@ -105,8 +108,9 @@ private:
   std::map<WorkerId, Ledger::TroublePtr> losses_;
   Ledger::TroublePtr loss_;  // the latest
   std::set<std::uint64_t> muted_launches_;
+  bool needs_fence_ = false;
   bool is_text_suspect_ = false;               // Pieces may be running on bytes that never arrived.
-  std::map<ArrayId, Region> being_delivered_;  // by lost workers
+  std::map<ArrayId, Region> being_delivered_;  // by failed steps
 };
 
 }  // namespace outspan

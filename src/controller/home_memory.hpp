@@ -27,7 +27,9 @@ public:
   void lose(WorkerId peer) {
     if (transport_) transport_->lose(peer);
   }
-  void renew() { transport_->renew(); }
+  void renew() {
+    if (transport_) transport_->renew();
+  }
 
   /// Returns the array's logical address, which is `base` for one that is made again. Throws CapacityError.
   std::uint64_t add(ArrayId array, std::uint64_t bytes, FileSource source,

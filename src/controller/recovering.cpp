@@ -36,7 +36,6 @@ bool Context::will_retry(StepId operation) const {
 void Context::lose(WorkerId worker, const std::string& reason) {
   losses_.push_back(fmt::format("Worker {} was lost: {}{}", crew_.members[worker].name, reason,
                                 reason.ends_with('.') ? "" : "."));
-  needs_fence_ |= !crew_.members[worker].process;
   plan_queue();
   if (!is_recovering_) {
     // The thread has nothing left to do but to end.
@@ -106,9 +105,10 @@ void Context::settle(Lock& lock, std::set<ArrayId>& unfinished) {
   for (const auto kernel : std::exchange(borrowed_kernels_, {}))
     dispatcher_.add(planner_.drop_kernel(kernel));
   for (const auto& [array, lease] : leases_) lease->revoke(true, false);
-  if (needs_fence_) dispatcher_.add(planner_.close_windows());
+  const bool needs_fence = dispatcher_.needs_fence();
+  if (needs_fence) dispatcher_.add(planner_.close_windows());
   drain();
-  if (std::exchange(needs_fence_, false)) {
+  if (needs_fence) {
     // Until now, a late put may have undone what has been written there since.
     for (const auto& [array, bytes] : dispatcher_.fence()) {
       if (leases_.contains(array)) ledger_.lose({{array, bytes}}, dispatcher_.loss()), record_.doubt(array);

@@ -47,7 +47,7 @@ public:
   virtual std::unique_ptr<Window> expose(std::span<std::byte> memory) = 0;
   /// `completion` is called once, from the transport's thread, when the bytes have arrived or never will.
   virtual void start(Transfer transfer, Completion completion) = 0;
-  /// Fails all transfers with this peer, present and future.
+  /// Fails all transfers with this peer, present and future. Until `renew`, others may fail for its sake.
   virtual void lose(WorkerId peer) = 0;
   /// Afterwards nothing that a lost peer has sent, or will send, reaches this process's memory. Call it in
   /// all other processes, when no transfer is under way and no window is open. Throws WorkerError.

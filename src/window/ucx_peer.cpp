@@ -148,16 +148,17 @@ bool UcxPeer::advance(Job& job) {
   return has_moved;
 }
 
-void UcxPeer::watch_for_stall(bool has_moved) {
+void UcxPeer::watch_for_stall(bool has_moved, std::chrono::milliseconds most_patience) {
   if (fault_ != UCS_OK || jobs_.empty()) return;
   if (has_moved) return stall_.reset();
-  if (const auto patience = jobs_.front().transfer.patience; stall_.read() > patience) {
+  if (const auto patience = std::min(jobs_.front().transfer.patience, most_patience);
+      stall_.read() > patience) {
     fault_ = UCS_ERR_TIMED_OUT;
     stall_reason_ = stall_reason(patience);
   }
 }
 
-bool UcxPeer::advance() {
+bool UcxPeer::advance(std::chrono::milliseconds most_patience) {
   bool has_moved = false;
   std::size_t active = 0;
   for (auto job = jobs_.begin(); job != jobs_.end() && active < kJobsInFlight;) {
@@ -171,7 +172,7 @@ bool UcxPeer::advance() {
     job->completion({});
     job = jobs_.erase(job);
   }
-  watch_for_stall(has_moved);
+  watch_for_stall(has_moved, most_patience);
   if (fault_ == UCS_OK) return has_moved;
   disconnect();
   for (const auto& job : std::exchange(jobs_, {})) {

@@ -25,8 +25,9 @@ public:
   ~UcxPeer() { disconnect(); }
 
   void start(Transfer transfer, Completion completion);
-  /// Collects finished operations and issues new ones. Returns whether anything happened.
-  bool advance();
+  /// Collects finished operations and issues new ones. Returns whether anything happened. No transfer has
+  /// more patience than is given here.
+  bool advance(std::chrono::milliseconds most_patience);
   void lose() { fault_ = UCS_ERR_CONNECTION_RESET; }
   bool is_busy() const { return !jobs_.empty(); }
 
@@ -47,7 +48,7 @@ private:
   bool advance(Job& job);
   bool advance_by_messages(Job& job);
   ucs_status_ptr_t issue(Job& job);
-  void watch_for_stall(bool has_moved);
+  void watch_for_stall(bool has_moved, std::chrono::milliseconds most_patience);
 
   ucp_worker_h worker_;
   UcxMessenger& messenger_;

@@ -62,10 +62,15 @@ public:
   }
 
   /// UCX cannot shut one peer out, and over TCP it checks no key. So every connection goes, and the address.
-  void renew() override { close(), open(); }
+  void renew() override {
+    close();
+    take_tasks();  // Only losses can be left, and `open` repeats those.
+    open();
+  }
 
   void lose(WorkerId id) override {
-    post([this, id] { peer(id).lose(); });
+    // A process that dies while it writes to another's queue in shared memory blocks that queue for all.
+    post([this, id] { peer(id).lose(), most_patience_ = std::chrono::seconds(1); });
     const std::scoped_lock lock(mutex_);
     lost_.push_back(id);
   }
@@ -87,6 +92,7 @@ private:
     address_ = copy_of(address, size);
     ucx().ucp_worker_release_address(worker, address);
     for (const auto id : lost_) peer(id).lose();
+    most_patience_ = std::chrono::milliseconds::max();
     is_stopping_ = false;
     thread_ = std::thread([this] { serve(); });
   }
@@ -118,7 +124,7 @@ private:
       for (const auto& task : take_tasks()) task();
       bool has_moved = ucx().ucp_worker_progress(worker_.get()) != 0, is_busy = false;
       for (auto& [id, peer] : peers_) {
-        has_moved |= peer.advance();
+        has_moved |= peer.advance(most_patience_);
         is_busy |= peer.is_busy();
       }
       if (!has_moved) sleep(is_busy);
@@ -139,6 +145,7 @@ private:
   int events_ = -1;
   Bytes address_;
   std::map<WorkerId, UcxPeer> peers_;
+  std::chrono::milliseconds most_patience_{};
   std::vector<WorkerId> lost_;
   std::mutex mutex_;
   Tasks tasks_;
