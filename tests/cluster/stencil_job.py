@@ -43,7 +43,7 @@ def report(cu):
         print(json.dumps({**run_stencil(cu), "token": token.read()}), flush=True)
 
 
-if __name__ == "__main__":
+def main():
     with outspan.connect(device_memory=SMALL_DEVICE) as context:
         report(context)
         kept = context.zeros(1 << 24, np.int32)  # It is large enough to be spread.
@@ -52,3 +52,7 @@ if __name__ == "__main__":
         for _ in sys.stdin if "--pause" in sys.argv else ():
             report(context)
             assert (kept.numpy() == 7).all()
+
+
+if __name__ == "__main__":
+    main()

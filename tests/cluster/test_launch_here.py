@@ -62,7 +62,7 @@ def test_workers_divide_the_gpus(monkeypatch, visible, shares):
 def test_signal_goes_to_the_command_which_still_has_its_workers(number):
     script = f"""
 import signal, stencil_job, time
-signal.signal({int(number)}, lambda *_: (stencil_job.report(None), exit(9)))
+signal.signal({int(number)}, lambda *_: (stencil_job.main(), exit(9)))
 print("ready", flush=True)
 for _ in range(500): time.sleep(0.1)
 """
