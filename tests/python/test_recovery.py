@@ -347,6 +347,8 @@ def test_random_programs_survive_kills_at_random_moments(options, seed, tmp_path
         }
         arrays = [(cu.array(noise(i)), noise(i)) for i in range(3)] + [(cu.zeros(N, np.int32), 0 * noise())]
         for _ in range(3):
+            if "workers" in options and len(pids(cu)) == 1:
+                break
             victim = draw.choice(pids(cu))
             killer = threading.Timer(draw.uniform(0, 0.02), os.kill, (victim, signal.SIGKILL))
             moment = draw.randrange(30)
