@@ -67,6 +67,17 @@ unsigned oldest_architecture(const Cluster& cluster) {
   return oldest;
 }
 
+/// Runs `work`. The planner does not know why it has no worker left, so this adds that to its refusal.
+template <class Work>
+auto with_cause_of_loss(const Planner& planner, const Dispatcher& dispatcher, const Work& work) {
+  try {
+    return work();
+  } catch (const WorkerError&) {
+    if (planner.living_workers() > 0) throw;
+    throw WorkerError("Every worker is lost. " + dispatcher.loss()->failure.message);
+  }
+}
+
 [[noreturn]] void refuse_closed() { throw ArgumentError("The context is closed. Connect again."); }
 
 }  // namespace
@@ -232,7 +243,7 @@ bool Context::restore_capacities() {
 
 CutLimits Context::limits() {
   const auto lock = enter();
-  return planner_.limits();
+  return with_cause_of_loss(planner_, dispatcher_, [this] { return planner_.limits(); });
 }
 
 /// Returns without the space if the operation is worth another try.
@@ -276,7 +287,7 @@ void Context::with_room(Lock& lock, const std::function<void()>& attempt) {
   while (true) {
     await_recovery(lock);
     try {
-      return attempt();
+      return with_cause_of_loss(planner_, dispatcher_, attempt);
     } catch (const NeedsDisk& need) {
       reserve(lock, need);
     } catch (const NeedsRoom& need) {

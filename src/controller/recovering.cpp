@@ -253,6 +253,7 @@ void Context::conclude_recovery(const std::string& obstacle) {
   const auto cause = joined(std::exchange(losses_, {}), " ");
   if (spoilt.empty() && ledger_.lost_launches().empty() && !has_failed_saves) {
     loss->is_seen = true;
+    loss->failure.message = cause + " Read the arrays that you need, and connect again.";
     static_cast<void>(std::fputs(("outspan: " + cause + " No data is lost.\n").c_str(), stderr));
   } else {
     const auto what = names.empty() ? std::string("Some of the work that was under way is gone.")

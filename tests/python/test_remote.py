@@ -94,3 +94,7 @@ def test_lost_worker_is_named(start_worker):
         worker.kill()
         with pytest.raises(outspan.WorkerError, match=worker.address):
             flag[0]
+        with pytest.raises(
+            outspan.WorkerError, match=f"Every worker is lost.*{worker.address} was lost: it "
+        ):
+            cu.buildkernel(SPIN, "spin")(1, 1)(cu.zeros(2, np.int32))
