@@ -68,6 +68,8 @@ void Fleet::order(std::size_t node, const Message& message) {
 std::vector<Fleet::Report> Fleet::wait(Clock::time_point deadline) {
   const auto is_starting = [](const Node& node) { return node.state == State::Starting; };
   if (std::ranges::any_of(nodes_, is_starting)) deadline = std::min(deadline, start_deadline_);
+  // Whoever took the signals last may have taken the one that told of a carrier's end.
+  for (auto& line : lines_) read(line);
   if (reports_.empty()) await_input(descriptors(), deadline);
   for (auto& line : lines_) read(line);
   for (std::size_t node = 0; node < size() && Clock::now() >= start_deadline_; ++node) {

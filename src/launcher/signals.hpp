@@ -32,6 +32,7 @@ public:
 
   int descriptor() const { return pipe_.read_end.get(); }
   /// The SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1 and SIGUSR2 that have come since the last call.
+  /// It takes the news of a child's end too, so look at the children between this and the next wait.
   std::vector<Signal> take() const;
   /// Takes them, and throws Stopped for one of the first four.
   void throw_if_stopped() const;
