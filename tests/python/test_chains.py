@@ -104,7 +104,9 @@ def test_a_failure_in_a_batch_names_its_launch_and_spoils_only_what_follows(cu, 
     assert source[0] == 7
 
 
-def test_a_chain_does_not_wait_for_a_launch_that_it_does_not_depend_on():
+def test_a_chain_does_not_wait_for_a_launch_that_it_does_not_depend_on(monkeypatch):
+    # A second GPU would have yet to load the code, which waits for the kernels that run there.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", os.getenv("CUDA_VISIBLE_DEVICES", "0").split(",")[0])
     with contextlib.suppress(KeyError), outspan.connect(threads=2) as cu:
         kernels, x, flag = warmed(cu), cu.zeros(N, np.uint32), cu.zeros(2, np.int32)
         cu.buildkernel(SPIN, "spin")(1, 1)(flag)
