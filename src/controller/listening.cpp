@@ -78,9 +78,10 @@ void Context::hear(WorkerId worker) {
 void Context::part_with(WorkerId worker, std::string reason, bool has_ended) {
   if (const Lock lock(mutex_); dispatcher_.is_lost(worker)) return;
   auto& member = crew_.members[worker];
+  // Hanging up ends it too, which says nothing about the cause.
+  has_ended |= member.process && member.process->has_ended();
   member.channel->hang_up();
   if (member.process) {
-    has_ended |= member.process->has_ended();
     if (auto end = member.process->stop(); has_ended && !end.empty()) reason = std::move(end);
   }
   const Lock lock(mutex_);
