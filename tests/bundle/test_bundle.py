@@ -13,6 +13,8 @@ ROOT = Path(__file__).parents[2]
 BUILD, MACHINE = Path(os.environ["TEST_BUILD"]), Path(os.environ["TEST_MACHINE"])
 BUNDLE = ROOT / "build/gpu-bundle"
 HIDE = 'for folder in "$1" "$2"; do mount -t tmpfs none "$folder"; done; shift 2; exec "$@"'
+SAMPLE = ["patterns", "sources", "libraries", "binaries", "program", "remote", "mappings"]
+"""The files of tests that rest most on the toolkit, on UCX, or on what the bundle holds."""
 
 
 def test_is_small_and_has_no_llvm_and_no_managed_memory():
@@ -67,7 +69,8 @@ def run(tmp_path_factory):
 
 
 def test_runs_the_suite_and_the_benchmark(run):
-    status, output = run("--minutes", "40", "--device-memory", "256KiB")
+    parts = [] if os.getenv("OUTSPAN_TEST_WHOLE_BUNDLE") else ["bench", *(f"test_{name}" for name in SAMPLE)]
+    status, output = run(*parts, "--minutes", "40", "--device-memory", "256KiB")
     assert status == 0, output
     assert re.search(r"NVRTC +13\.0", output)
     assert re.search(r"UCX .*moved bundle", output)
