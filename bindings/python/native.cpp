@@ -5,7 +5,7 @@
 #include <nanobind/stl/vector.h>
 #include <sys/syscall.h>
 
-#include "calls.hpp"
+#include "buffers.hpp"
 
 namespace {
 
@@ -16,6 +16,7 @@ using Shape = std::vector<std::uint64_t>;
 using Context = Handle<outspan_context, outspan_context_release>;
 using Array = Handle<outspan_array, outspan_array_release>;
 using Request = Handle<outspan_request, outspan_request_release>;
+using Mapping = Handle<outspan_mapping, outspan_mapping_release>;
 using Kernel = Handle<outspan_kernel, outspan_kernel_release>;
 using Module = Handle<outspan_module, outspan_module_release>;
 
@@ -61,12 +62,19 @@ Result* built(Function function, const Context& context, const std::string& text
   return result_of<Result>(function, context.get(), &source, rest...);
 }
 
-template <auto Function, int Flags>
-void with_buffer(const Array& array, nb::handle object) {
+template <auto Function, int Flags, class... Outputs>
+void with_buffer(const Array& array, nb::handle object, Outputs... outputs) {
   Py_buffer buffer;
   if (PyObject_GetBuffer(object.ptr(), &buffer, Flags) != 0) nb::raise_python_error();
   const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> owner(&buffer, PyBuffer_Release);
-  call(Function, array.get(), buffer.buf, static_cast<std::uint64_t>(buffer.len));
+  call(Function, array.get(), buffer.buf, static_cast<std::uint64_t>(buffer.len), outputs...);
+}
+
+/// For a call after which gets may be over.
+template <class Function, class... Inputs>
+void await(Function function, Inputs... inputs) {
+  call(function, inputs...);
+  LentBuffer::release_returned();
 }
 
 outspan_index index_of(nb::handle item) {
@@ -120,8 +128,8 @@ void bind_context(nb::module_& module) {
     return Context(result_of<outspan_context>(outspan_connect, pairs.data(), pairs.size()));
   });
   nb::class_<Context>(module, "Context")
-      .def("sync", [](const Context& self) { call(outspan_sync, self.get()); })
-      .def("close", [](const Context& self) { call(outspan_close, self.get()); })
+      .def("sync", [](const Context& self) { await(outspan_sync, self.get()); })
+      .def("close", [](const Context& self) { await(outspan_close, self.get()); })
       .def("abandon",
            [](const Context& self) { call([&] { return outspan_abandon(self.get()), OUTSPAN_OK; }); })
       .def("stats", [](const Context& self) { return taken(result_of<char>(outspan_stats, self.get())); })
@@ -216,17 +224,56 @@ void bind_array(nb::module_& module) {
              return Request(
                  result_of<outspan_request>(outspan_array_save_async, self.get(), c_text(text_of(path))));
            })
+      .def("get_async",
+           [](const Array& self, nb::handle out) {
+             const auto buffer = LentBuffer::lend(out);
+             return Request(result_of<outspan_request>(outspan_array_get_async, self.get(), &buffer));
+           })
+      .def("put_async",
+           [](const Array& self, nb::handle elements) {
+             outspan_request* request = nullptr;
+             with_buffer<outspan_array_put_async, PyBUF_SIMPLE>(self, elements, &request);
+             return Request(request);
+           })
+      .def("flush",
+           [](const Array& self) {
+             return Request(result_of<outspan_request>(outspan_array_flush, self.get()));
+           })
+      .def("map",
+           [](const Array& self, bool is_writable) {
+             return Mapping(result_of<outspan_mapping>(outspan_array_map, self.get(), is_writable ? 1 : 0));
+           })
       .def("free", [](const Array& self) { outspan_array_free(self.get()); });
 }
 
 void bind_request(nb::module_& module) {
   nb::class_<Request>(module, "Request")
-      .def("wait", [](const Request& self) { call(outspan_request_wait, self.get()); })
+      .def("wait", [](const Request& self) { await(outspan_request_wait, self.get()); })
       .def("test", [](const Request& self) {
         int is_over = 0;
-        call(outspan_request_test, self.get(), &is_over);
+        await(outspan_request_test, self.get(), &is_over);
         return is_over != 0;
       });
+}
+
+void bind_mapping(nb::module_& module) {
+  nb::class_<Mapping>(module, "Mapping")
+      .def("describe",
+           [](const Mapping& self) {
+             outspan_mapping_info info{};
+             check(outspan_mapping_describe(self.get(), &info));
+             const auto& [array, elements, strides, is_writable] = info;
+             return nb::make_tuple(decoded(array.dtype), Shape(array.shape, array.shape + array.dimensions),
+                                   std::vector<std::int64_t>(strides, strides + array.dimensions),
+                                   reinterpret_cast<std::uintptr_t>(elements), is_writable != 0);
+           })
+      .def("share",
+           [](const Mapping& self) { return taken(result_of<char>(outspan_mapping_share, self.get())); })
+      .def("close",
+           [](const Mapping& self) { call([&] { return outspan_mapping_close(self.get()), OUTSPAN_OK; }); });
+  module.def("attach", [](const std::string& handle) {
+    return Mapping(result_of<outspan_mapping>(outspan_attach, c_text(handle)));
+  });
 }
 
 void bind_kernel(nb::module_& module) {
@@ -255,6 +302,7 @@ NB_MODULE(_native, module) {     // NOLINT(performance-unnecessary-value-param)
   outspan_set_interrupt_check(handle_signals);
   module.attr("version") = outspan_version();
   bind_request(module);
+  bind_mapping(module);
   bind_array(module);
   bind_kernel(module);
   bind_module(module);

@@ -19,6 +19,7 @@ extern "C" {
 typedef struct outspan_context outspan_context;
 typedef struct outspan_array outspan_array;
 typedef struct outspan_kernel outspan_kernel;
+typedef struct outspan_mapping outspan_mapping;
 typedef struct outspan_module outspan_module;
 typedef struct outspan_request outspan_request;
 
@@ -125,10 +126,59 @@ OUTSPAN_API void outspan_array_release(outspan_array* array);
 
 /* Requests. One that is released still completes, and outspan_sync and outspan_close wait for it. */
 
+/* Where a get puts its elements. The memory must stay until the request is over. */
+typedef struct outspan_destination {
+  void* elements;         /* the first */
+  uint64_t bytes;         /* of all of them, without any gaps */
+  const int64_t* strides; /* in bytes, one for each dimension; NULL for C order */
+  /* May be NULL. Is called once, with `owner`, when the memory is no longer needed, even if the get is
+   * refused. Any thread may be the one, and it must not wait or call Outspan. */
+  void (*release)(void* owner);
+  void* owner;
+} outspan_destination;
+
+/* Reads the view as it is now, while later launches go on. */
+OUTSPAN_API outspan_status outspan_array_get_async(const outspan_array* array,
+                                                   const outspan_destination* buffer,
+                                                   outspan_request** request);
+/* Writes all elements, or one for all, without waiting for earlier launches. It is done with `elements` when
+ * it returns. */
+OUTSPAN_API outspan_status outspan_array_put_async(const outspan_array* array, const void* elements,
+                                                   uint64_t bytes, outspan_request** request);
+/* Gives a request that is over when all earlier writes to the view are, those of launches too. */
+OUTSPAN_API outspan_status outspan_array_flush(const outspan_array* array, outspan_request** request);
+
 /* Both return the request's failure, once it is over. The first does not wait. */
 OUTSPAN_API outspan_status outspan_request_test(const outspan_request* request, int* is_over);
 OUTSPAN_API outspan_status outspan_request_wait(const outspan_request* request);
 OUTSPAN_API void outspan_request_release(outspan_request* request);
+
+/* Mappings: an array's own memory, for the program to use in place. */
+
+/* The pointers are valid as long as the handle. */
+typedef struct outspan_mapping_info {
+  outspan_array_info array;
+  void* elements;         /* the first */
+  const int64_t* strides; /* in bytes */
+  int is_writable;
+} outspan_mapping_info;
+
+/* Waits for earlier launches as a read or a write does. While the mapping is open, its bytes count against
+ * host_memory and stay valid, even if the array is freed or the context ends. A launch that may write them is
+ * an OUTSPAN_ARGUMENT_ERROR, and so is one that may read them if the mapping is writable. */
+OUTSPAN_API outspan_status outspan_array_map(const outspan_array* array, int is_writable,
+                                             outspan_mapping** mapping);
+OUTSPAN_API outspan_status outspan_mapping_describe(const outspan_mapping* mapping,
+                                                    outspan_mapping_info* info);
+/* Gives a text, to be released, with which other processes of this user on this machine can attach. */
+OUTSPAN_API outspan_status outspan_mapping_share(outspan_mapping* mapping, char** handle);
+/* The same memory in another process, which needs no context. It closes when the shared mapping does. */
+OUTSPAN_API outspan_status outspan_attach(const char* handle, outspan_mapping** mapping);
+/* Afterwards its addresses can still be used, but what they read is unspecified, and what they write is lost.
+ * Closing twice is harmless. */
+OUTSPAN_API void outspan_mapping_close(outspan_mapping* mapping);
+/* Closes it, and gives its addresses up. */
+OUTSPAN_API void outspan_mapping_release(outspan_mapping* mapping);
 
 /* Kernels */
 

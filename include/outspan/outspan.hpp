@@ -92,6 +92,18 @@ std::string dtype_of() {
   return std::string{sizeof(T) == 1 || kind == 'V' ? '|' : '<', kind}.append(std::to_string(sizeof(T)));
 }
 
+namespace detail {
+
+template <class T>
+void require_type(const outspan_array_info& info) {
+  if (std::is_arithmetic_v<T> ? info.dtype == dtype_of<T>() : info.element_bytes == sizeof(T)) return;
+  throw ArgumentError((std::string("The array holds ") + info.dtype + ", not " + dtype_of<T>() +
+                       ". Use that type, or view().")
+                          .c_str());
+}
+
+}  // namespace detail
+
 /// Work that goes on by itself, even if this is dropped. Both calls throw its failure.
 class Request {
 public:
@@ -109,6 +121,68 @@ public:
 private:
   std::shared_ptr<outspan_request> handle_;
 };
+
+/// A get that has its own memory.
+template <class T>
+class Fetch : public Request {
+public:
+  Fetch(outspan_request* handle, std::shared_ptr<std::vector<T>> elements)
+      : Request(handle), elements_(std::move(elements)) {}
+
+  /// The elements live as long as this object or a copy of it.
+  std::vector<T>& wait() const& { return Request::wait(), *elements_; }
+  std::vector<T> wait() && { return wait(); }
+
+private:
+  std::shared_ptr<std::vector<T>> elements_;
+};
+
+/// An array's own memory, until `close` or until this and its copies have gone. It is read-only if `T` is
+/// const.
+template <class T>
+class Mapping {
+public:
+  /// Takes over the handle.
+  explicit Mapping(outspan_mapping* handle)
+      : handle_(handle, outspan_mapping_release),
+        info_(detail::result_of<outspan_mapping_info>(outspan_mapping_describe, handle)) {
+    detail::require_type<std::remove_const_t<T>>(info_.array);
+    if (!std::is_const_v<T> && info_.is_writable == 0)
+      throw ArgumentError("The mapping is read-only. Attach with a const type, or map it for writing.");
+  }
+
+  /// The first element.
+  T* data() const { return static_cast<T*>(info_.elements); }
+  std::uint64_t size() const { return info_.array.bytes / sizeof(T); }
+  Shape shape() const { return {info_.array.shape, info_.array.shape + info_.array.dimensions}; }
+  /// In bytes.
+  std::vector<std::int64_t> strides() const {
+    return {info_.strides, info_.strides + info_.array.dimensions};
+  }
+  /// Takes one index for each dimension, and checks none.
+  template <class... Indices>
+  T& operator()(Indices... indices) const {
+    auto* element = static_cast<char*>(info_.elements);
+    [[maybe_unused]] const auto* stride = info_.strides;
+    ((element += static_cast<std::int64_t>(indices) * *stride++), ...);
+    return *reinterpret_cast<T*>(element);
+  }
+
+  /// For `attach` in another process.
+  std::string share() const {
+    return detail::taken(detail::result_of<char*>(outspan_mapping_share, handle_.get()));
+  }
+  void close() const { outspan_mapping_close(handle_.get()); }
+
+private:
+  std::shared_ptr<outspan_mapping> handle_;
+  outspan_mapping_info info_;
+};
+
+template <class T>
+Mapping<T> attach(const std::string& handle) {
+  return Mapping<T>(detail::result_of<outspan_mapping*>(outspan_attach, handle.c_str()));
+}
 
 /// A view of an array. Copies of it are the same view.
 class Array {
@@ -162,9 +236,42 @@ public:
   Array copy() const { return derived(outspan_array_copy); }
   void save(const std::string& path) const { detail::check(outspan_array_save(handle(), path.c_str())); }
   Request save_async(const std::string& path) const {
-    outspan_request* request = nullptr;
-    detail::check(outspan_array_save_async(handle(), path.c_str(), &request));
-    return Request(request);
+    return Request(detail::result_of<outspan_request*>(outspan_array_save_async, handle(), path.c_str()));
+  }
+  template <class T>
+  Fetch<T> get_async() const {
+    using Owner = std::shared_ptr<std::vector<T>>;
+    const auto* array = typed<T>();
+    const auto elements = std::make_shared<std::vector<T>>(size());
+    const outspan_destination buffer{elements->data(), elements->size() * sizeof(T), nullptr,
+                                     [](void* owner) { delete static_cast<Owner*>(owner); },
+                                     new Owner(elements)};
+    return {detail::result_of<outspan_request*>(outspan_array_get_async, array, &buffer), elements};
+  }
+  /// The memory must stay until the request is over.
+  template <class T>
+  Request get_async(T* elements, std::uint64_t count) const {
+    const outspan_destination buffer{elements, count * sizeof(T), nullptr, nullptr, nullptr};
+    return Request(detail::result_of<outspan_request*>(outspan_array_get_async, typed<T>(), &buffer));
+  }
+  /// Takes all elements, or one for all.
+  template <class T>
+  Request put_async(const T* elements, std::uint64_t count) const {
+    return Request(detail::result_of<outspan_request*>(outspan_array_put_async, typed<T>(), elements,
+                                                       count * sizeof(T)));
+  }
+  template <class T>
+  Request put_async(const std::vector<T>& elements) const {
+    return put_async(elements.data(), elements.size());
+  }
+  Request flush() const {
+    return Request(detail::result_of<outspan_request*>(outspan_array_flush, handle()));
+  }
+  /// `mapped<const float>()` is read-only, and `mapped<float>()` is writable.
+  template <class T>
+  Mapping<T> mapped() const {
+    return Mapping<T>(detail::result_of<outspan_mapping*>(outspan_array_map, typed<std::remove_const_t<T>>(),
+                                                          std::is_const_v<T> ? 0 : 1));
   }
   void free() const { outspan_array_free(handle()); }
 
@@ -180,10 +287,7 @@ private:
 
   template <class T>
   outspan_array* typed() const {
-    if (std::is_arithmetic_v<T> ? dtype() == dtype_of<T>() : info().element_bytes == sizeof(T))
-      return handle();
-    throw ArgumentError(
-        ("The array holds " + dtype() + ", not " + dtype_of<T>() + ". Use that type, or view().").c_str());
+    return detail::require_type<T>(info()), handle();
   }
 
   std::shared_ptr<outspan_array> handle_;

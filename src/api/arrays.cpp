@@ -7,8 +7,6 @@ namespace {
 
 static_assert(OUTSPAN_SLICE == raw(Index::Kind::Slice) && OUTSPAN_ELLIPSIS == raw(Index::Kind::Ellipsis));
 
-const Array& array_of(const outspan_array* handle) { return required(handle, "array").array; }
-
 Shape shape_of(const std::uint64_t* shape, std::size_t dimensions) {
   const auto extents = required(shape, dimensions, "shape");
   return {extents.begin(), extents.end()};
@@ -48,11 +46,7 @@ outspan_status outspan_load(outspan_context* context, const char* path, const ch
 }
 
 outspan_status outspan_array_describe(const outspan_array* array, outspan_array_info* info) {
-  return guarded([&] {
-    const auto& view = array_of(array).view();
-    required(info, "info") = {view.dtype.descr.c_str(), view.dtype.bytes, view.bytes(), view.shape.size(),
-                              view.shape.data()};
-  });
+  return guarded([&] { required(info, "info") = info_of(array_of(array).view()); });
 }
 
 outspan_status outspan_array_index(const outspan_array* array, const outspan_index* indices, size_t count,
@@ -107,27 +101,6 @@ outspan_status outspan_array_copy(const outspan_array* array, outspan_array** co
 outspan_status outspan_array_save(const outspan_array* array, const char* path) {
   return guarded([&] { array_of(array).save(text(path, "path")); });
 }
-
-outspan_status outspan_array_save_async(const outspan_array* array, const char* path,
-                                        outspan_request** request) {
-  return guarded([&] {
-    auto& result = required(request, "the result");
-    result = new outspan_request{array_of(array).save_async(text(path, "path"))};
-  });
-}
-
-outspan_status outspan_request_test(const outspan_request* request, int* is_over) {
-  return guarded([&] {
-    auto& result = required(is_over, "the result");
-    result = required(request, "request").request.test() ? 1 : 0;
-  });
-}
-
-outspan_status outspan_request_wait(const outspan_request* request) {
-  return guarded([&] { required(request, "request").request.wait(); });
-}
-
-void outspan_request_release(outspan_request* request) { delete request; }
 
 void outspan_array_free(const outspan_array* array) {
   if (array != nullptr) array->array.free();

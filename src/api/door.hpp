@@ -43,10 +43,16 @@ std::span<T> required(T* first, std::size_t count, const char* name) {
   return {first, count};
 }
 
+inline const Array& array_of(const outspan_array* handle) { return required(handle, "array").array; }
+
 inline std::string text(const char* pointer, const char* name) { return &required(pointer, name); }
 
 /// Leaves out the pairs that have no value.
 std::map<std::string, std::string> map_of(const outspan_pair* pairs, std::size_t count, const char* name);
+
+inline outspan_array_info info_of(const View& view) {
+  return {view.dtype.descr.c_str(), view.dtype.bytes, view.bytes(), view.shape.size(), view.shape.data()};
+}
 
 /// For outspan_text_release.
 char* owned_copy(const std::string& text);

@@ -2,54 +2,24 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-
-#include "base/host_copies.hpp"
 #include "base/interrupt.hpp"
 #include "controller/exit.hpp"
 #include "files/npy.hpp"
 
 namespace outspan {
-namespace {
-
-/// A write up to this size keeps a copy of its input rather than wait.
-constexpr std::uint64_t kSmallWrite = 64 << 10;
-
-/// The view's own bytes, unless its runs are so many and so close that moving the gaps costs less.
-Region bytes_to_move(const View& view, std::uint64_t window) {
-  const auto few = std::min<std::uint64_t>(4096, 2 * window / kPageBytes);
-  const auto runs = view.run_count();
-  if (runs > few && view.hull().size() / runs < kPageBytes && view.hull().size() <= 2 * window)
-    return view.hull();
-  Region bytes;
-  view.for_each_run([&](ByteRange run) { bytes.add(run); });
-  return bytes;
-}
-
-/// `source` is repeated as often as it takes, starting `phase` bytes into it.
-void scatter_into(const Pages& pages, const View& view, std::span<const std::byte> source,
-                  std::uint64_t phase) {
-  view.for_each_run([&](ByteRange run) {
-    if (phase + run.size() <= source.size()) {
-      std::memcpy(pages.data() + run.begin, source.data() + phase, run.size());
-    } else {
-      fill_with_pattern({pages.data() + run.begin, run.size()}, source, phase);
-    }
-    phase = (phase + run.size()) % source.size();
-  });
-}
-
-}  // namespace
 
 Array::Storage::Storage(std::shared_ptr<Context> owner, const View& whole, FileSource source)
     : context(std::move(owner)), bytes(whole.bytes()) {
   auto description = fmt::format("{} of shape {}", whole.dtype.name(), format_shape(whole.shape));
   if (source) description += ", from " + source->file().path().string();
   std::tie(id, base) = context->add_array({bytes, std::move(source), std::move(description)}, lease);
+  tenure = own_tenure = {context.get(), [keeper = context, array = id](Context*) mutable {
+                           std::exchange(keeper, nullptr)->free_array(array);
+                         }};
 }
 
 void Array::Storage::free() noexcept {
-  if (!is_freed.exchange(true)) context->free_array(id);
+  if (!is_freed.exchange(true)) own_tenure = nullptr;
 }
 
 Array Array::zeros(std::shared_ptr<Context> context, Dtype dtype, Shape shape) {
@@ -81,6 +51,16 @@ void Array::require_alive() const {
   if (storage_->is_freed) throw ArgumentError("The array has been freed. Make a new one, or free it later.");
 }
 
+std::shared_ptr<void> Array::tenure() const {
+  auto own = storage_->tenure.lock();
+  require_alive();
+  return own;
+}
+
+bool Array::meets_mapping(bool writes) const {
+  return context()->meets_mapping(id(), {view_.hull(), writes ? view_.hull() : Region()});
+}
+
 Array Array::with(View view) const {
   require_alive();
   return {storage_, std::move(view)};
@@ -90,71 +70,6 @@ void Array::require_size(std::uint64_t bytes) const {
   if (bytes == view_.bytes()) return;
   throw ArgumentError(fmt::format("The buffer has {} bytes, but {} of shape {} has {}. Make them the same.",
                                   bytes, view_.dtype.name(), format_shape(view_.shape), view_.bytes()));
-}
-
-void Array::visit(const ArrayFootprint& footprint, const Context::Visit& visit) const {
-  context()->visit(id(), footprint, [this] { require_alive(); }, visit);
-}
-
-void Array::stream(const std::function<void(std::span<const std::byte>)>& consume) const {
-  const auto window = context()->window();
-  const auto parts = view_.in_parts(window);
-  ArrayFootprint next{.reads = bytes_to_move(parts.front(), window)};
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const bool is_last = i + 1 == parts.size();
-    const auto own = std::exchange(next, {.reads = is_last ? Region() : bytes_to_move(parts[i + 1], window)});
-    const auto work = [&](const Pages& pages) {
-      if (!is_last) context()->prefetch(id(), next.reads);
-      parts[i].for_each_run([&](ByteRange run) { consume({pages.data() + run.begin, run.size()}); });
-    };
-    visit(own, {work});
-    if (!is_last) check_interrupt();
-  }
-}
-
-void Array::read(std::span<std::byte> elements) const {
-  require_size(elements.size());
-  stream([&](std::span<const std::byte> run) {
-    std::memcpy(elements.data(), run.data(), run.size());
-    elements = elements.subspan(run.size());
-  });
-}
-
-void Array::scatter_part(const View& part, std::span<const std::byte> source, std::uint64_t done) const {
-  if (source.size() == view_.bytes()) source = source.subspan(std::exchange(done, 0), part.bytes());
-  const auto phase = source.empty() ? 0 : done % source.size();
-  ArrayFootprint footprint{.writes = bytes_to_move(part, context()->window())};
-  if (footprint.writes.bytes() == part.bytes()) footprint.overwrites = footprint.writes;
-  const auto detach = [&] {
-    return [part, phase, kept = std::vector(source.begin(), source.end())](const Pages& pages) {
-      scatter_into(pages, part, kept, phase);
-    };
-  };
-  visit(footprint, {[&](const Pages& pages) { scatter_into(pages, part, source, phase); }, detach,
-                    view_.bytes() > kSmallWrite});
-}
-
-void Array::prepare_write(const std::vector<View>& parts) const {
-  if (parts.size() == 1) return;
-  Region bytes;
-  for (const auto& part : parts) bytes.add(pages_of(bytes_to_move(part, context()->window())));
-  context()->prepare_visits(id(), {.writes = bytes}, [this] { require_alive(); });
-}
-
-void Array::scatter(std::span<const std::byte> source) const {
-  const auto parts = view_.in_parts(context()->window());
-  prepare_write(parts);
-  std::uint64_t done = 0;
-  for (const auto& part : parts) {
-    if (done > 0) check_interrupt();
-    scatter_part(part, source, done);
-    done += part.bytes();
-  }
-}
-
-void Array::write(std::span<const std::byte> elements) const {
-  require_size(elements.size());
-  scatter(elements);
 }
 
 void Array::read_at(std::uint64_t offset, std::span<std::byte> element) const {
@@ -185,7 +100,7 @@ void Array::fill(const Bytes& element) const {
     throw ArgumentError(fmt::format("The value has {} bytes. Give one element of {}, which has {}.",
                                     element.size(), view_.dtype.name(), view_.dtype.bytes));
   }
-  if (view_.run_count() > 1 || view_.bytes() <= kPageBytes) return scatter(std::as_bytes(std::span(element)));
+  if (view_.bytes() <= kPageBytes || !is_for_workers(true)) return scatter(std::as_bytes(std::span(element)));
   context()->fill(id(), view_.hull(), element, [this] { require_alive(); });
 }
 
@@ -214,9 +129,9 @@ void Array::assign(const Array& source) const {
         "{} of shape {} cannot be assigned to {} of shape {}. Make them the same.", from.dtype.name(),
         format_shape(from.shape), view_.dtype.name(), format_shape(view_.shape)));
   }
-  const bool is_contiguous = from.run_count() == 1 && view_.run_count() == 1;
   if (source.storage_ == storage_ && from.hull().overlaps(view_.hull())) return assign(source.copy());
-  if (source.context() != context() || !is_contiguous) return assign_in_parts(source);
+  if (source.context() != context() || !is_for_workers(true) || !source.is_for_workers(false))
+    return assign_in_parts(source);
   context()->copy(id(), view_.offset, source.id(), from.hull(),
                   [&] { require_alive(), source.require_alive(); });
 }
@@ -237,15 +152,17 @@ Request Array::save_async(const std::filesystem::path& path) const {
   };
   auto file = open(path);
   finish_output_at_exit(context());
-  const bool has_gaps = view_.run_count() > 1;
-  if (has_gaps) write_to(*file);
-  const auto save = std::make_shared<Context::Save>();
+  const bool is_written_now = !is_for_workers(false);
+  if (is_written_now) write_to(*file);
+  const auto save = std::make_shared<Save>();
   save->array = id();
-  save->range = has_gaps ? ByteRange{} : view_.hull();
+  save->range = is_written_now ? ByteRange{} : view_.hull();
   save->offset = header.size();
   save->open = [open, target = std::filesystem::absolute(file->path())] { return open(target); };
   context()->save(save, std::move(file), [this] { require_alive(); });
-  return {context(), save};
+  Request request(context(), [save] { save->is_given_up = true; });
+  request.add(save);
+  return request;
 }
 
 void Array::write_to(AtomicFile& file) const {

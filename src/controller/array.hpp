@@ -1,24 +1,8 @@
 #pragma once
-#include "controller/context.hpp"
+#include "controller/request.hpp"
 #include "controller/view.hpp"
 
 namespace outspan {
-
-/// A save that goes on by itself. Both calls throw its failure.
-class Request {
-public:
-  Request(std::shared_ptr<Context> context, std::shared_ptr<Context::Save> save)
-      : context_(std::move(context)), save_(std::move(save)) {}
-
-  bool test() const { return context_->test(*save_); }
-  void wait() const { context_->await(*save_); }
-  /// Unless it is too late, the old file stays.
-  void give_up() const { save_->is_given_up = true; }
-
-private:
-  std::shared_ptr<Context> context_;
-  std::shared_ptr<Context::Save> save_;
-};
 
 /// A view of an array in a context. Copies are the same view; the array lives until it is freed or its last
 /// view goes. Every call takes effect in program order with launches.
@@ -39,6 +23,14 @@ public:
   /// Elements are in C order, and the span must have the view's size.
   void read(std::span<std::byte> elements) const;
   void write(std::span<const std::byte> elements) const;
+  /// `first` is where the first element goes, and is held until the request is over. `strides` has one entry
+  /// for each axis, or none for C order.
+  Request get_async(std::shared_ptr<std::byte> first, std::uint64_t bytes,
+                    std::span<const std::int64_t> strides) const;
+  /// Takes all elements, or one for all, and is done with them when it returns.
+  Request put_async(std::span<const std::byte> elements) const;
+  /// It is over when all that has been written to the view so far has been.
+  Request flush() const;
   /// One element, at a byte offset in the whole array. A loop of these costs little more than one over
   /// memory, as whole pages move and stay leased. The first two never wait, and return false if they would
   /// have to.
@@ -71,6 +63,10 @@ public:
   std::uint64_t base() const { return storage_->base; }
   /// Throws ArgumentError. Inside a Context::Check, the answer holds until the operation is planned.
   void require_alive() const;
+  /// While this is held, freeing the array does not take effect. Throws as `require_alive` does.
+  std::shared_ptr<void> tenure() const;
+  /// The view's bytes, and the gaps that would move with them.
+  Region bytes_to_hold() const;
 
 private:
   struct Storage {
@@ -84,23 +80,33 @@ private:
     ArrayId id{};
     std::uint64_t base = 0, bytes;
     std::shared_ptr<Lease> lease = std::make_shared<Lease>();
+    std::shared_ptr<void> own_tenure;
+    std::weak_ptr<void> tenure;
     std::atomic<bool> is_freed = false;
     bool is_variable = false;
   };
 
   Array(std::shared_ptr<Storage> storage, View view) : storage_(std::move(storage)), view_(std::move(view)) {}
   void require_size(std::uint64_t bytes) const;
-  void visit(const ArrayFootprint& footprint, const Context::Visit& visit) const;
-  /// Gives `consume` the elements' bytes in order, a bounded run at a time.
-  void stream(const std::function<void(std::span<const std::byte>)>& consume) const;
-  /// Writes `source` over the view: all its elements, or one for all.
-  void scatter(std::span<const std::byte> source) const;
+  /// Whether reading the view, or also writing it, may conflict with an open mapping.
+  bool meets_mapping(bool writes) const;
+  /// Whether workers can do that. Otherwise it takes place in the controller's memory.
+  bool is_for_workers(bool writes) const { return view_.run_count() == 1 && !meets_mapping(writes); }
   void write_to(AtomicFile& file) const;
   void assign_in_parts(const Array& source) const;
+
+  // transfers.cpp
+  void visit(const ArrayFootprint& footprint, const Context::Visit& visit) const;
+  std::shared_ptr<Get> start_get(Region bytes, std::function<void(const Pages&)> work) const;
+  /// Gives `consume` the elements' bytes in order, a bounded run at a time.
+  void stream(const std::function<void(std::span<const std::byte>)>& consume) const;
+  /// Writes `source` over the view: all its elements, or one for all. A put avoids waiting.
+  void scatter(std::span<const std::byte> source, bool is_put = false) const;
   /// So that a full disk refuses a write before any of it is done.
   void prepare_write(const std::vector<View>& parts) const;
   /// For one of View::in_parts, which starts `done` bytes into the whole.
-  void scatter_part(const View& part, std::span<const std::byte> source, std::uint64_t done) const;
+  void scatter_part(const View& part, std::span<const std::byte> source, std::uint64_t done,
+                    bool is_put) const;
 
   std::shared_ptr<Storage> storage_;
   View view_;

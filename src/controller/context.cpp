@@ -317,6 +317,11 @@ void Context::consult(const std::function<void(Planner&)>& work) {
   work(planner_);
 }
 
+bool Context::is_busy() {
+  const auto lock = enter();
+  return !is_idle() || !queue_.empty() || planner_.chain().has_calls();
+}
+
 Context::History Context::history() {
   const Lock lock(mutex_);
   if (!is_closed_ && !is_inherited() && !is_recovering_) plan_queue();

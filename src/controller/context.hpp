@@ -3,10 +3,11 @@
 #include <thread>
 
 #include "controller/dispatcher.hpp"
+#include "controller/errand.hpp"
 #include "controller/journal.hpp"
 #include "controller/lease.hpp"
+#include "controller/open_mappings.hpp"
 #include "controller/options.hpp"
-#include "files/atomic_file.hpp"
 #include "recovery/record.hpp"
 #include "wire/heartbeat.hpp"
 
@@ -21,22 +22,7 @@ public:
     /// For a write, which must happen even if the caller stops waiting: the same work, owning its input.
     std::function<std::function<void(const Pages&)>()> detach;
     bool is_worth_waiting = true;
-    bool pins = false;  ///< See Planner::access.
-  };
-
-  /// A save. Once it is under way, only its context touches it.
-  struct Save {
-    ArrayId array{};
-    ByteRange range;
-    std::uint64_t offset = 0;
-    /// Makes a file that has all that comes before `offset`.
-    std::function<std::shared_ptr<AtomicFile>()> open;
-
-    std::atomic<bool> is_given_up = false;
-    bool is_over = false;
-    Ledger::TroublePtr trouble;
-    std::filesystem::path path;
-    step::FileId serial{};
+    bool pins = false;  ///< Until the array is freed; see Planner::pin.
   };
 
   struct NewArray {
@@ -108,15 +94,28 @@ public:
   /// Starts bringing bytes that the next visit will read, unless that needs disk space.
   void prefetch(ArrayId array, const Region& bytes);
 
+  /// Waits until the program may use the bytes, which then stay in memory. Until `unmap`, work for the
+  /// workers that conflicts with that is refused, and the array must not be freed. Throws as `visit` does.
+  std::pair<OpenMappings::Id, std::shared_ptr<window::Aperture>> map(const OpenMappings::Entry& wanted,
+                                                                     const Check& check);
+  /// The aperture must be closed. Like `free_array`, it does not wait.
+  void unmap(OpenMappings::Id id) noexcept;
+  bool meets_mapping(ArrayId array, const ArrayFootprint& footprint);
+
   /// Waits until no save to this path is under way.
   void await_saves(const std::filesystem::path& path);
   /// Lets the workers that see a loaded array's file read it themselves.
   void offer_input(ArrayId array, const StoredArray& source);
   /// Writes the bytes at their offset in the file and commits it, as they are at this point of the program.
   void save(const std::shared_ptr<Save>& save, std::shared_ptr<AtomicFile> file, const Check& check);
-  /// Returns whether it is over, and throws if it has failed.
-  bool test(Save& save);
-  void await(Save& save);
+  /// It sees the bytes as they are at this point of the program.
+  void get(const std::shared_ptr<Get>& get, const Check& check);
+  /// Returns whether all are over. Then it throws if one has failed.
+  bool test(std::span<const std::shared_ptr<Errand>> errands);
+  /// Waits until it is over, or the context is.
+  void await(const Errand& errand);
+  /// Whether any work is under way or held back.
+  bool is_busy();
 
   /// Runs `work` under the context's lock.
   void consult(const std::function<void(Planner&)>& work);
@@ -174,7 +173,7 @@ private:
   /// Returns false if it must be tried again.
   bool try_visit(ArrayId array, const ArrayFootprint& footprint, const Check& check, const Visit& visit);
   bool is_idle() const { return dispatcher_.unfinished_steps() == 0 && !is_recovering_; }
-  bool is_saving() const { return !saves_.empty() || !owed_saves_.empty(); }
+  bool is_saving() const { return !saves_.empty() || !owed_.empty(); }
   void advance();
 
   // listening.cpp
@@ -184,7 +183,6 @@ private:
   void part_with(WorkerId worker, std::string reason, bool has_ended = false);
 
   // recording.cpp
-  bool is_recording() const;
   static double thrifty_bytes(wire::Clock::time_point since);
   /// A Record::Copier.
   std::optional<std::vector<Vault::CopyPtr>> copy_out(ArrayId array, const Region& bytes);
@@ -217,8 +215,15 @@ private:
 
   // saving.cpp
   void end_save(const std::shared_ptr<Save>& save);
-  /// Returns whether there were any.
-  bool fail_owed_saves();
+
+  // errands.cpp
+  void end_errand(const std::shared_ptr<Errand>& errand);
+  /// For the end of a recovery. Returns whether any has failed.
+  bool end_owed_errands();
+
+  // pinning.cpp
+  /// `subject` starts the message.
+  void refuse_mapped(const Effects& effects, std::string_view subject) const;
 
   pid_t process_;
   std::mutex mutex_, stopping_, drawing_;
@@ -231,6 +236,7 @@ private:
   Ledger ledger_;
   Dispatcher dispatcher_;
   std::map<ArrayId, std::shared_ptr<Lease>> leases_;
+  OpenMappings mappings_;
   std::optional<Journal> journal_;
   std::vector<QueuedLaunch> queue_;
   std::size_t queued_pieces_ = 0;
@@ -254,7 +260,7 @@ private:
   wire::Clock::time_point connected_ = wire::Clock::now(), last_checkpoint_ = connected_;
   StepId checkpoint_end_{};    // its last operation
   std::size_t next_look_ = 0;  // the size of the record at which a checkpoint may be due
-  bool has_looked_in_time_ = false;
+  wire::Clock::time_point next_timed_look_ = connected_ + checkpoint_interval_;
   std::uint64_t called_launches_ = 0, copied_bytes_ = 0, named_arrays_ = 0;
   std::map<ArrayId, std::string> names_;
 
@@ -262,7 +268,7 @@ private:
   std::vector<std::string> losses_;  // of the present recovery, a sentence for each
   std::vector<std::function<void()>> deferred_;
   std::vector<KernelId> borrowed_kernels_;
-  std::vector<std::shared_ptr<Save>> owed_saves_;
+  std::vector<std::shared_ptr<Errand>> owed_;
   std::uint64_t rerun_launches_ = 0, rerun_pieces_ = 0;
   std::thread::id recoverer_id_;
   std::thread listener_, recoverer_;

@@ -28,6 +28,23 @@ HomeMemory::~HomeMemory() {
   storage_.stop();
   windows_.clear();
   transport_.reset();
+  for (const auto& [array, apertures] : apertures_) let_go(apertures);
+}
+
+void HomeMemory::let_go(const Apertures& apertures) {
+  for (const auto& aperture : apertures) {
+    if (const auto own = aperture.lock()) own->let_go();
+  }
+}
+
+std::shared_ptr<window::Aperture> HomeMemory::open_aperture(ArrayId array, window::Aperture::Place place) {
+  const std::scoped_lock lock(mutex_);
+  place.bytes = {bases_.at(array) + place.bytes.begin, bases_.at(array) + place.bytes.end};
+  auto aperture = std::make_shared<window::Aperture>(shared_.descriptor(), place);
+  auto& known = apertures_[array];
+  std::erase_if(known, [](const auto& other) { return other.expired(); });
+  known.push_back(aperture);
+  return aperture;
 }
 
 std::uint64_t HomeMemory::add(ArrayId array, std::uint64_t bytes, FileSource source,
@@ -62,6 +79,7 @@ void HomeMemory::release(ArrayId array, Completion completion) {
     storage_.remove(array);
     std::unique_lock lock(mutex_);
     const auto base = bases_.extract(array).mapped();
+    if (const auto apertures = apertures_.extract(array)) let_go(apertures.mapped());
     lock.unlock();
     // An address whose bytes are not zero again is never reused.
     if (!shared_.discard(base, bytes)) return;

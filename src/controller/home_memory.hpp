@@ -3,8 +3,8 @@
 #include <set>
 
 #include "storage/storage.hpp"
+#include "window/aperture.hpp"
 #include "window/sealed_transport.hpp"
-#include "window/shared_memory.hpp"
 #include "window/window_table.hpp"
 
 namespace outspan {
@@ -37,6 +37,9 @@ public:
   std::shared_ptr<const Pages> pages(ArrayId array) const { return storage_.pages(array); }
   Storage& storage() { return storage_; }
 
+  /// On those bytes of the array. Throws CapacityError.
+  std::shared_ptr<window::Aperture> open_aperture(ArrayId array, window::Aperture::Place place);
+
   /// Returns the key.
   Bytes expose(StepId step, const step::Expose& order);
   void withdraw(StepId exposure) { windows_.close(exposure); }
@@ -44,10 +47,15 @@ public:
   void release(ArrayId array, Completion completion);
 
 private:
+  using Apertures = std::vector<std::weak_ptr<window::Aperture>>;
+
+  static void let_go(const Apertures& apertures);
+
   window::SharedMemory shared_ = window::SharedMemory::create();
   std::mutex mutex_;
   std::map<ArrayId, std::uint64_t> bases_;
   std::set<std::uint64_t> taken_bases_;
+  std::map<ArrayId, Apertures> apertures_;
   std::uint64_t last_base_ = 0;
   std::unique_ptr<window::Transport> transport_;
   window::WindowTable windows_;

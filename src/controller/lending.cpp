@@ -40,7 +40,7 @@ void Context::lend(ArrayId array, std::uint64_t array_bytes, std::uint64_t offse
   if (is_spoilt()) return;
 
   bool can_draft = false;
-  if (writes && planner_.is_in_controller(array, request.range)) {
+  if (writes && !mappings_.has(array) && planner_.is_in_controller(array, request.range)) {
     const auto reading = hold_access(array, request.range, false);
     can_draft = dispatcher_.is_due(reading);
     leave(reading);

@@ -18,6 +18,8 @@ void Context::launch(const LaunchRequest& request, Launcher& launcher, const Lau
   bool can_wait = false, is_chained = false;
   with_room(lock, [&] {
     check(planner_);
+    if (!mappings_.empty() && !is_replaying())
+      refuse_mapped(launch_effects(request.launch, *request.cut), "The launch");
     is_chained = planner_.chain().add_call(request);
     if (is_chained) return;
     plan_chain();

@@ -19,8 +19,6 @@ constexpr std::uint64_t kManyCopiedBytes = 64 << 20;
 
 }  // namespace
 
-bool Context::is_recording() const { return !is_replaying(); }
-
 double Context::thrifty_bytes(wire::Clock::time_point since) {
   return std::chrono::duration<double>(wire::Clock::now() - since).count() * kThriftyBytesPerSecond;
 }
@@ -49,7 +47,7 @@ std::optional<std::vector<Vault::CopyPtr>> Context::copy_out(ArrayId array, cons
 }
 
 void Context::preserve(ArrayId array, const Region& written, bool is_by_program) {
-  if (!is_recording() || !leases_.contains(array)) return;
+  if (is_replaying() || !leases_.contains(array)) return;
   record_.preserve(array, written, is_by_program, [this](ArrayId own, const Region& bytes) {
     // Beside a local worker, which is seldom lost, copies must cost next to nothing.
     const bool is_cheap = bytes.bytes() <= vault_.free_memory() &&
@@ -65,7 +63,7 @@ void Context::preserve(ArrayId array, const Region& written, bool is_by_program)
 
 void Context::preserve_for_freeing(ArrayId array) {
   const auto needed = record_.bytes_in_use(array);
-  if (needed == 0 || !is_recording()) return;
+  if (needed == 0 || is_replaying()) return;
   // If the controller has every result, nothing need ever be computed from the array again.
   if (needed > kFewBytes && dispatcher_.unfinished_steps() == 0 && !record_.has_checkpoint()) {
     std::uint64_t changed = 0;
@@ -80,13 +78,13 @@ void Context::preserve_for_freeing(ArrayId array) {
       if (record_.bytes_in_use(array) == 0) return;
     }
   }
-  preserve(array, ByteRange{0, kLargestArray}, true);
+  preserve(array, kWholeArray, true);
 }
 
 void Context::record_launch(const LaunchRequest& request, Launcher& launcher, const Launch& given,
                             bool is_chained) {
   const auto number = ++called_launches_;
-  if (!is_recording()) return dispatcher_.replay(number, launcher.builds().front().image.prints);
+  if (is_replaying()) return dispatcher_.replay(number, launcher.builds().front().image.prints);
   const auto& cut = *request.cut;
   if (is_chained && record_.add_repeat(launcher, given)) return;
   Record::Entry entry{{},
@@ -112,7 +110,8 @@ void Context::record_launch(const LaunchRequest& request, Launcher& launcher, co
 }
 
 void Context::record_deed(const Effects& effects, Record::Deed deed) {
-  if (!is_recording()) return;
+  if (is_replaying()) return;
+  if (deed.kept_bytes > kFewBytes) next_look_ = 0;
   Record::Entry entry{{}, std::move(deed)};
   for (const auto& [array, own] : effects) {
     if (!leases_.contains(array)) return;
@@ -123,8 +122,7 @@ void Context::record_deed(const Effects& effects, Record::Deed deed) {
 
 void Context::finish_checkpoint() {
   for (const auto array : ledger_.take_spoilt()) record_.abandon(array);
-  record_.finish_checkpoint(
-      [this](ArrayId array) { return ledger_.is_spoilt(array, ByteRange{0, kLargestArray}); });
+  record_.finish_checkpoint([this](ArrayId array) { return ledger_.is_spoilt(array, kWholeArray); });
 }
 
 void Context::tend_record(Lock& lock) {
@@ -134,10 +132,10 @@ void Context::tend_record(Lock& lock) {
     return;
   }
   if (record_.size() == 0) return;
-  const bool is_time = wire::Clock::now() > last_checkpoint_ + checkpoint_interval_;
-  if (record_.size() < next_look_ && (!is_time || has_looked_in_time_)) return;
+  const auto now = wire::Clock::now();
+  if (record_.size() < next_look_ && now <= next_timed_look_) return;
   next_look_ = record_.size() + kEntriesBetweenLooks;
-  has_looked_in_time_ = is_time;
+  const bool is_time = now > last_checkpoint_ + checkpoint_interval_;
   const bool is_bulky = record_.copied_bytes() > std::min(kManyCopiedBytes, vault_.memory() / 2);
   if (!is_time && !is_bulky && record_.size() < kManyEntries) return;
 
@@ -153,13 +151,15 @@ void Context::tend_record(Lock& lock) {
     chosen.insert(array);
     bytes = sum;
   }
-  if (static_cast<double>(bytes) > allowance) return static_cast<void>(has_looked_in_time_ = false);
-  start_checkpoint(lock, chosen);
+  const auto lack = static_cast<double>(bytes) - allowance;
+  if (lack <= 0) return start_checkpoint(lock, chosen);
+  const std::chrono::duration<double> saving_up(lack / kThriftyBytesPerSecond);
+  next_timed_look_ = std::max(next_timed_look_, now + std::chrono::ceil<wire::Clock::duration>(saving_up));
 }
 
 void Context::start_checkpoint(Lock& lock, const std::set<ArrayId>& arrays) {
   last_checkpoint_ = wire::Clock::now();
-  has_looked_in_time_ = false;
+  next_timed_look_ = last_checkpoint_ + checkpoint_interval_;
   next_look_ = 0;
   try {
     with_room(lock, [&] {

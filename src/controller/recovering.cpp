@@ -16,7 +16,6 @@ namespace {
 /// A launch that kills every worker it meets must not get to meet them all.
 constexpr int kMostReplays = 3;
 constexpr std::size_t kMostNamedArrays = 8;
-constexpr ByteRange kWholeArray{0, kLargestArray};
 
 /// Another worker has been lost.
 struct Overtaken : std::exception {};
@@ -141,7 +140,7 @@ Record::Replay Context::prepare_replay(Lock& lock) {
       record_.abandon(array);
   }
   while (true) {
-    auto replay = record_.replay(spoilt, ledger_.lost_launches());
+    auto replay = record_.replay(spoilt, ledger_.lost_launches(), mappings_.arrays());
     const auto is_copied = [this](ArrayId array) { return record_.in_place(array).empty(); };
     if (std::ranges::all_of(replay.arrays, is_copied)) return replay;
     for (const auto array : replay.arrays) {
@@ -249,9 +248,9 @@ void Context::conclude_recovery(const std::string& obstacle) {
   }
   if (spoilt.size() > names.size() && !names.empty())
     names.push_back(fmt::format("{} more", spoilt.size() - names.size()));
-  const bool has_failed_saves = fail_owed_saves();
+  const bool has_failed_errands = end_owed_errands();
   const auto cause = joined(std::exchange(losses_, {}), " ");
-  if (spoilt.empty() && ledger_.lost_launches().empty() && !has_failed_saves) {
+  if (spoilt.empty() && ledger_.lost_launches().empty() && !has_failed_errands) {
     loss->is_seen = true;
     loss->failure.message = cause + " Read the arrays that you need, and connect again.";
     static_cast<void>(std::fputs(("outspan: " + cause + " No data is lost.\n").c_str(), stderr));

@@ -26,7 +26,7 @@ void Context::save(const std::shared_ptr<Save>& save, std::shared_ptr<AtomicFile
   const auto id = std::exchange(next_file_, successor(next_file_));
   const auto range = save->range;
   const auto has_failed = std::make_shared<std::atomic<bool>>(false);
-  if (is_recording()) save->path = file->path(), save->serial = id;
+  if (!is_replaying()) save->path = file->path(), save->serial = id;
   home_->storage().add_output(id, file, [file, save, has_failed] {
     if (!*has_failed && !save->is_given_up) file->commit();
   });
@@ -66,7 +66,7 @@ void Context::save(const std::shared_ptr<Save>& save, std::shared_ptr<AtomicFile
     if (!is_closed_) close({});
     throw;
   }
-  if (is_recording()) record_.note_read(save->array);
+  if (!is_replaying()) record_.note_read(save->array);
   record_deed({{save->array, {.reads = range}}}, {[this, save] {
                                                     if (!save->is_over) this->save(save, save->open(), [] {});
                                                   },
@@ -76,42 +76,16 @@ void Context::save(const std::shared_ptr<Save>& save, std::shared_ptr<AtomicFile
 }
 
 void Context::end_save(const std::shared_ptr<Save>& save) {
-  std::erase(owed_saves_, save);
-  if (save->trouble && save->trouble->may_pass) return owed_saves_.push_back(save);
-  save->is_over = true;
-  if (save->trouble) return ledger_.list(save->trouble);
-  if (save->is_given_up) return;
+  end_errand(save);
+  if (save->trouble || save->is_given_up) return;
   bytes_to_files_ += save->range.size();
   // Earlier ones would now undo this one.
-  std::erase_if(owed_saves_, [&](const std::shared_ptr<Save>& owed) {
-    if (owed->path != save->path || owed->serial > save->serial) return false;
+  std::erase_if(owed_, [&](const std::shared_ptr<Errand>& errand) {
+    auto* owed = dynamic_cast<Save*>(errand.get());
+    if (owed == nullptr || owed->path != save->path || owed->serial > save->serial) return false;
     owed->trouble = nullptr;
     return owed->is_over = true;
   });
-}
-
-bool Context::fail_owed_saves() {
-  for (const auto& save : owed_saves_) save->is_over = true;
-  return !std::exchange(owed_saves_, {}).empty();
-}
-
-bool Context::test(Save& save) {
-  if (is_inherited()) enter();
-  const Lock lock(mutex_);
-  if (!save.is_over && is_closed_)
-    throw ArgumentError(
-        "The context ended before the array was saved, and the old file stays. Wait before that.");
-  if (save.is_over && save.trouble) Ledger::show(*save.trouble);
-  return save.is_over;
-}
-
-void Context::await(Save& save) {
-  if (test(save)) return;
-  {
-    auto lock = enter();
-    wait(lock, [&] { return save.is_over; });
-  }
-  test(save);
 }
 
 }  // namespace outspan

@@ -167,18 +167,22 @@ std::uint64_t View::run_count() const {
   return total == 0 ? 0 : total / merged(*this).second;
 }
 
-void View::for_each_run(const std::function<void(ByteRange)>& visit) const {
-  const auto [axes, run] = merged(*this);
-  Shape counters(axes);
-  auto at = offset;
-  for (auto left = run_count(); left > 0; --left) {
-    visit({at, at + run});
-    for (auto axis = axes; axis-- > 0;) {
-      at += strides[axis];
-      if (++counters[axis] < shape[axis]) break;
-      at -= std::exchange(counters[axis], 0) * strides[axis];
-    }
+RunCursor::RunCursor(const View& view, std::uint64_t skipped) : view_(view), start_(view.offset) {
+  const auto [axes, run] = merged(view);
+  run_ = run;
+  counters_.resize(axes);
+  if (skipped == 0) return;
+  done_ = skipped % run;
+  skipped /= run;
+  for (auto axis = axes; axis-- > 0; skipped /= view.shape[axis]) {
+    counters_[axis] = skipped % view.shape[axis];
+    start_ += counters_[axis] * view.strides[axis];
   }
+}
+
+void View::for_each_run(const std::function<void(ByteRange)>& visit) const {
+  RunCursor cursor(*this);
+  for (auto left = run_count(); left > 0; --left) visit(cursor.take());
 }
 
 std::vector<View> View::in_parts(std::uint64_t most_bytes) const {

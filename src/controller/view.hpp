@@ -1,6 +1,7 @@
 #pragma once
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "base/region.hpp"
 #include "files/dtype.hpp"
@@ -41,6 +42,34 @@ struct View {
   std::vector<View> in_parts(std::uint64_t most_bytes) const;
   /// From its lowest byte to its highest.
   ByteRange hull() const;
+};
+
+/// Goes through a view's bytes in the order of its elements. The view must outlive it.
+class RunCursor {
+public:
+  /// Starts so many bytes in.
+  explicit RunCursor(const View& view, std::uint64_t skipped = 0);
+
+  /// The next unbroken bytes, of which some must be left.
+  ByteRange take(std::uint64_t most_bytes = ~std::uint64_t{0}) {
+    const auto begin = start_ + done_, bytes = std::min(most_bytes, run_ - done_);
+    if ((done_ += bytes) == run_) step();
+    return {begin, begin + bytes};
+  }
+
+private:
+  void step() {
+    done_ = 0;
+    for (auto axis = counters_.size(); axis-- > 0;) {
+      start_ += view_.strides[axis];
+      if (++counters_[axis] < view_.shape[axis]) return;
+      start_ -= std::exchange(counters_[axis], 0) * view_.strides[axis];
+    }
+  }
+
+  const View& view_;
+  Shape counters_;
+  std::uint64_t run_ = 0, start_, done_ = 0;  // the length of each run, and the present one's
 };
 
 }  // namespace outspan

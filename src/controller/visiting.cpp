@@ -2,6 +2,12 @@
 #include "controller/context.hpp"
 
 namespace outspan {
+namespace {
+
+/// The record keeps the input of a write up to this size, which costs less than copying it from the array.
+constexpr std::uint64_t kSmallDeed = 64 << 10;
+
+}  // namespace
 
 void Context::write_on_workers(const Effects& effects, const Check& check, const Plan& plan,
                                std::function<void()> redo) {
@@ -9,6 +15,7 @@ void Context::write_on_workers(const Effects& effects, const Check& check, const
   tend_record(lock);
   add(lock, [&](Planner& planner) {
     check();
+    if (!is_replaying()) refuse_mapped(effects, "Another thread has just mapped the array. This call");
     for (const auto& [array, own] : effects) preserve(array, own.writes, false);
     return plan(planner);
   });
@@ -51,7 +58,7 @@ bool Context::try_visit(ArrayId array, const ArrayFootprint& footprint, const Ch
     // The program may use the address at any time, so the array can never be made afresh.
     if (visit.pins) record_.abandon(array, true);
     preserve(array, footprint.writes, true);
-    return planner.access(array, footprint, visit.pins);
+    return visit.pins ? planner.pin(array, footprint, false) : planner.access(array, footprint);
   });
   const auto pages = home_->pages(array);
   dispatcher_.hold(operation);
@@ -63,12 +70,22 @@ bool Context::try_visit(ArrayId array, const ArrayFootprint& footprint, const Ch
     if (!is_done && visit.detach) {
       const Visit later{visit.detach()};
       rest = [pages, work = later.work] { work(*pages); };
-      record_deed({{array, footprint}}, {[=, this] { this->visit(array, footprint, [] {}, later); }});
+      // Where it leaves no gaps, what it writes is sound whatever comes before, and needs no copy yet.
+      if (const auto bytes = footprint.writes.bytes();
+          bytes > kSmallDeed && footprint.overwrites.bytes() == bytes) {
+        if (!is_replaying()) record_.note_write(array, footprint.writes);
+      } else {
+        record_deed({{array, footprint}},
+                    {[=, this] { this->visit(array, footprint, [] {}, later); }, nullptr, bytes});
+      }
     }
     dispatcher_.release(operation, std::move(rest));
     advance();
   };
-  if (!visit.is_worth_waiting && !dispatcher_.is_due(operation)) return leave(false), true;
+  // A mapping must show the write as soon as this returns.
+  if (!visit.is_worth_waiting && !dispatcher_.is_due(operation) &&
+      mappings_.in_conflict(array, footprint) == nullptr)
+    return leave(false), true;
   try {
     wait(lock, [&] { return dispatcher_.is_due(operation); });
     // The bytes between those that a write changes must be sound too, as the record will count on them.
@@ -77,7 +94,7 @@ bool Context::try_visit(ArrayId array, const ArrayFootprint& footprint, const Ch
       ledger_.fail(operation, dispatcher_.loss());
     if (will_retry(operation)) return leave(true), false;
     ledger_.check(operation);
-    if (is_recording()) {
+    if (!is_replaying()) {
       if (!footprint.reads.empty()) record_.note_read(array);
       record_.note_write(array, footprint.writes);
     }

@@ -115,12 +115,26 @@ std::uint64_t HostCache::remove(ArrayId array) {
 
 void HostCache::pin(ArrayId array, const Region& pages) {
   auto& own = arrays_[array];
+  const auto same = std::ranges::find(own.pins, pages, &Pin::first);
+  ++(same == own.pins.end() ? own.pins.emplace_back(pages, 0) : *same).second;
   Region none;
   for (const auto range : (pages - own.pinned).ranges()) {
     carve(own, range, none);
     own.pinned.add(range);
     pinned_bytes_ += range.size();
   }
+}
+
+void HostCache::unpin(ArrayId array, const Region& pages) {
+  auto& own = arrays_.at(array);
+  const auto same = std::ranges::find(own.pins, pages, &Pin::first);
+  if (--same->second > 0) return;
+  own.pins.erase(same);
+  auto loose = pages;
+  for (const auto& [other, count] : own.pins) loose = loose - other;
+  own.pinned.remove(loose);
+  pinned_bytes_ -= loose.bytes();
+  for (const auto range : loose.ranges()) own.runs[range.begin] = {range.end, clock_};
 }
 
 std::uint64_t HostCache::bytes_with_pinned(const PageSet& wanted) const {

@@ -27,8 +27,9 @@ public:
   PageSet choose_victims();
   /// Returns how many bytes it had.
   std::uint64_t remove(ArrayId array);
-  /// The pages are there, and stay until their array is removed.
+  /// The pages are there, and stay until each such call is undone, or their array is removed.
   void pin(ArrayId array, const Region& pages);
+  void unpin(ArrayId array, const Region& pages);
   /// What must be there at once for `wanted` to be.
   std::uint64_t bytes_with_pinned(const PageSet& wanted) const;
 
@@ -48,9 +49,11 @@ private:
   struct Run {
     std::uint64_t end = 0, used = 0;
   };
+  using Pin = std::pair<Region, std::uint64_t>;  ///< Pages, and how often they were pinned together.
   struct ArrayPages {
     std::map<std::uint64_t, Run> runs;  ///< By where they begin. None is pinned.
     Region pinned;
+    std::vector<Pin> pins;  ///< What makes that up.
   };
 
   /// Takes `range` out of the runs, and adds what it lacked to `fresh`.

@@ -103,9 +103,9 @@ void Planner::require_host_room(const LaunchRequest& request, WorkerId worker, c
         "'{}' needs {} at once but host_memory is {}: {}. Raise host_memory, launch on slices, or {}.",
         kernels_.at(request.launch.kernel).image->name, format_bytes(needed),
         format_bytes(cluster_.host_bytes(worker)),
-        cause.empty() ? "that counts whole pages, and the arrays whose addresses the program has"
+        cause.empty() ? "that counts whole pages, and what the program has mapped or has the address of"
                       : cause + ", so the launch cannot be split to fit",
-        cause.empty() ? "free those" : cure));
+        cause.empty() ? "let go of that" : cure));
   }
 }
 

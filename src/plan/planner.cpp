@@ -139,33 +139,49 @@ void Planner::check_access(ArrayId array, const ArrayFootprint& footprint) {
   budget_.check(claims);
 }
 
-Operation Planner::access(ArrayId array, const ArrayFootprint& footprint, bool pins) {
+Operation Planner::use_in_controller(const Residency::HostUse& use) {
+  Residency::Use own;
+  residency_.use_host(kController, {use}, own);
+  return conclude({{use.array, use.footprint}}, std::move(own.accesses));
+}
+
+void Planner::claim_in_controller(ArrayId array, const ArrayFootprint& footprint) {
   HostBudget::Claims claims;
   residency_.add_claims(claims, kController, array, footprint);
-  const auto needed = pins ? residency_.bytes_to_hold(kController, {{array, footprint}}) : 0;
-  if (needed > cluster_.controller_bytes) {
-    throw CapacityError(
-        fmt::format("Arrays whose addresses the program has must stay in memory. They would take {}, but "
-                    "host_memory is {}. "
-                    "Free some of them, or raise host_memory.",
-                    format_bytes(needed), format_bytes(cluster_.controller_bytes)));
-  }
   budget_.claim(claims);
+}
+
+Operation Planner::access(ArrayId array, const ArrayFootprint& footprint) {
+  claim_in_controller(array, footprint);
   placement_.policy().use_on_host(array, !footprint.writes.empty());
-  Residency::Use use;
-  residency_.use_host(kController, {{array, footprint}}, use);
-  if (pins) residency_.pin(array, footprint.touched().hull());
-  return conclude({{array, footprint}}, std::move(use.accesses));
+  return use_in_controller({array, footprint});
+}
+
+Operation Planner::pin(ArrayId array, const ArrayFootprint& footprint, bool is_lazy) {
+  const auto needed = residency_.bytes_to_hold(kController, {{array, footprint}});
+  if (needed > cluster_.controller_bytes) {
+    throw CapacityError(fmt::format(
+        "What the program has mapped, or has the address of, must stay in memory. That would take {}, but "
+        "host_memory is {}. Map a slice at a time, free such arrays, or raise host_memory.",
+        format_bytes(needed), format_bytes(cluster_.controller_bytes)));
+  }
+  claim_in_controller(array, footprint);
+  placement_.policy().use_on_host(array, !footprint.writes.empty());
+  const auto bytes = footprint.touched();
+  const bool mostly_moves = residency_.in_memory(kController, array, bytes).bytes() < bytes.bytes() / 2;
+  auto operation = use_in_controller({array, footprint, !is_lazy || mostly_moves});
+  residency_.pin(array, bytes);
+  return operation;
+}
+
+Operation Planner::rewrite_pinned(ArrayId array, const Region& bytes) {
+  return {use_in_controller({array, {{}, bytes, bytes}, false}).steps};
 }
 
 Operation Planner::keep(ArrayId array, const Region& bytes) {
   const ArrayFootprint footprint{.reads = bytes};
-  HostBudget::Claims claims;
-  residency_.add_claims(claims, kController, array, footprint);
-  budget_.claim(claims);
-  Residency::Use use;
-  residency_.use_host(kController, {{array, footprint}}, use);
-  return {conclude({{array, footprint}}, std::move(use.accesses)).steps};
+  claim_in_controller(array, footprint);
+  return {use_in_controller({array, footprint}).steps};
 }
 
 Operation Planner::distribute(ArrayId array, ByteRange range) {

@@ -72,8 +72,16 @@ public:
   SummaryPtr keep_summary(const Indices& indices, StepId operation, const std::vector<Extremes>& granules);
 
   /// The program reads or writes the controller's memory, in the conclusion: at most about a window_bytes of
-  /// it, unless it `pins` the bytes. Those stay until the array is freed, or else it throws CapacityError.
-  [[nodiscard]] Operation access(ArrayId array, const ArrayFootprint& footprint, bool pins = false);
+  /// it.
+  [[nodiscard]] Operation access(ArrayId array, const ArrayFootprint& footprint);
+  /// The same for as many bytes as fit, or else it throws CapacityError. They stay until `unpin` is given the
+  /// same footprint, or the array is freed. If it `is_lazy`, zeroes take memory only as they are touched.
+  [[nodiscard]] Operation pin(ArrayId array, const ArrayFootprint& footprint, bool is_lazy);
+  void unpin(ArrayId array, const ArrayFootprint& footprint) { residency_.unpin(array, footprint.touched()); }
+  /// The program has written bytes that it has pinned for that. It has no effects, and throws nothing.
+  [[nodiscard]] Operation rewrite_pinned(ArrayId array, const Region& bytes);
+  /// Moves nothing, and concludes after the operations that it conflicts with.
+  [[nodiscard]] Operation follow(Effects effects) { return conclude(std::move(effects)); }
   /// Throws the NeedsDisk that accesses to these bytes would, however many they are.
   void check_access(ArrayId array, const ArrayFootprint& footprint);
   /// Whether such an access would move nothing.
@@ -163,6 +171,8 @@ private:
   StepId on_host(WorkerId process, step::Action action, const Residency::HostUses& uses);
   void fill_on_host(WorkerId worker, ArrayId array, const Region& bytes, std::uint64_t origin,
                     const Bytes& pattern);
+  void claim_in_controller(ArrayId array, const ArrayFootprint& footprint);
+  Operation use_in_controller(const Residency::HostUse& use);
   void forget_summaries(ArrayId array, ByteRange written);
   Operation conclude(Effects effects, std::vector<StepList::Access> accesses = {}, Steps earlier = {});
 

@@ -65,8 +65,9 @@ public:
   void use_host(WorkerId process, const HostUses& uses, Use& use);
   /// A GPU has to lock the pages that it works on.
   void note_locked(WorkerId worker, ArrayId array) { host_copy(worker, array).may_be_locked = true; }
-  /// The controller's pages for these bytes, which it has just used, are never evicted.
-  void pin(ArrayId array, ByteRange range) { cache(kController).pin(array, pages_of(range)); }
+  /// The controller's pages for these bytes, which it has just used, are not evicted until `unpin`.
+  void pin(ArrayId array, const Region& bytes) { cache(kController).pin(array, pages_of(bytes)); }
+  void unpin(ArrayId array, const Region& bytes) { cache(kController).unpin(array, pages_of(bytes)); }
 
   /// The same for a device's pool, which must be large enough. Returns where each slice lies.
   std::vector<step::Place> use_pool(DeviceId device, const Pool::Wanted& wanted, Use& use,

@@ -128,6 +128,7 @@ void Record::add(Entry entry, const Effects& effects, bool is_repeatable) {
     for (const auto range : footprint.writes.hulls()) history.changed.add(range), history.written.add(range);
     if (!footprint.writes.empty() && !history.is_abandoned_for_good) changed_.insert(array);
   }
+  if (const auto* deed = std::get_if<Deed>(&entry.action)) copied_bytes_ += deed->kept_bytes;
   entries_.push_back(std::move(entry));
 }
 

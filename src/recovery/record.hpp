@@ -11,6 +11,8 @@ namespace outspan {
 
 class Launcher;
 
+inline constexpr ByteRange kWholeArray{0, kLargestArray};
+
 /// What it takes to compute the arrays again: their contents at the last checkpoint, and all that has been
 /// done to them since. It moves no bytes itself.
 ///
@@ -68,6 +70,7 @@ public:
     std::function<void()> redo;
     /// For one that leaves its mark outside the arrays, such as a save: whether that is still to come.
     std::function<bool()> is_owed;
+    std::uint64_t kept_bytes = 0;  ///< About what `redo` holds.
   };
   struct Entry {
     std::vector<Use> uses;
@@ -131,8 +134,9 @@ public:
     std::vector<const Entry*> entries;
   };
   /// As much as is possible of restoring these arrays, these launches and the deeds that are owed. It holds
-  /// until the record changes. No checkpoint may be under way.
-  Replay replay(const std::set<ArrayId>& spoilt, const std::set<std::uint64_t>& launches);
+  /// until the record changes. No checkpoint may be under way. No `hopeless` array is made afresh.
+  Replay replay(const std::set<ArrayId>& spoilt, const std::set<std::uint64_t>& launches,
+                std::set<ArrayId> hopeless);
   const Region& in_place(ArrayId array) const { return arrays_.at(array).in_place; }
   const Birth& birth(ArrayId array) const { return arrays_.at(array).birth; }
   const Image& image(ArrayId array) const { return *arrays_.at(array).image; }

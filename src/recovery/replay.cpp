@@ -39,11 +39,12 @@ std::vector<ArrayId> Record::needs_of(std::size_t index, const std::set<ArrayId>
   return needs;
 }
 
-Record::Replay Record::replay(const std::set<ArrayId>& spoilt, const std::set<std::uint64_t>& launches) {
+Record::Replay Record::replay(const std::set<ArrayId>& spoilt, const std::set<std::uint64_t>& launches,
+                              std::set<ArrayId> hopeless) {
   for (auto& [array, history] : arrays_) enter_fresh(array, history);
   Edges needs, needed_by;
   const auto link = [&](ArrayId from, ArrayId to) { needs[from].insert(to), needed_by[to].insert(from); };
-  std::set<ArrayId> hopeless, wanted = spoilt;
+  auto wanted = spoilt;
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     const auto own = needs_of(i, spoilt);
     for (const auto [array, writes] : entries_[i].uses) {

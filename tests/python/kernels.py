@@ -1,7 +1,9 @@
 """Kernels and helpers that several test files use."""
 
+import contextlib
 import os
 import shutil
+import signal
 import time
 from pathlib import Path
 
@@ -32,6 +34,12 @@ __global__ void smooth(int *out, const int *in, int n) {
   if (i < n) out[i] = in[max(i - 1, 0)] ^ in[i] + in[min(i + 1, n - 1)];
 }"""
 
+STEP = """
+__global__ void step(int *out, const int *in, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = 3 * in[i] + 1;
+}"""
+
 SPIN = "__global__ void spin(volatile int *flag) { while (flag[0] == 0) flag[1] = 1; }"
 
 
@@ -56,3 +64,35 @@ def eventually(condition, seconds=20):
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.02)
     return condition()
+
+
+def stepper(cu):
+    """Launches `out = 3 * source + 1`."""
+    kernel = cu.buildkernel(STEP, "step")
+    return lambda out, source: kernel(blocks(source.size), 256)(out, source, source.size)
+
+
+def random_index(rng, shape):
+    def item(extent):
+        if rng.random() < 0.2:
+            return rng.randrange(-extent, extent)
+        low, high = sorted(rng.choice([0, extent, rng.randrange(extent)]) for _ in range(2))
+        step = rng.choice([1, 1, 1, 2, 7, -1, -3])
+        return slice(low, high, step) if step > 0 else slice(high, low, step)
+
+    return tuple(item(extent) for extent in shape[: rng.randint(0, len(shape))])
+
+
+@contextlib.contextmanager
+def frozen(cu):
+    """Meanwhile no worker does anything. Gives their process ids."""
+    pids = [worker["pid"] for worker in cu.stats()["workers"]]
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        assert eventually(lambda: all(") T " in Path(f"/proc/{pid}/stat").read_text() for pid in pids))
+        yield pids
+    finally:
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)

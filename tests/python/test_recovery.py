@@ -120,6 +120,57 @@ def test_a_module_s_variables_are_restored(cu):
     assert out[0] == 8
 
 
+@pytest.mark.parametrize("step", [1, 2])
+def test_gets_and_puts_under_way_keep_their_places(cu, step):
+    x, update, pid = cu.array(noise()), build(cu, "out[i] = in[i] + 1;"), pids(cu)[-1]
+    update(x, x)
+    cu.sync()
+    os.kill(pid, signal.SIGSTOP)
+    update(x, x)
+    before = x.get_async()
+    put = x.put_async(np.s_[: N // 2 : step], noise(1, N // 2 // step))
+    update(x, x)
+    after = x.get_async()
+    update(x, x)
+    os.kill(pid, signal.SIGKILL)
+    model = noise() + 2
+    np.testing.assert_array_equal(before.wait(), model)
+    model[: N // 2 : step] = noise(1, N // 2 // step)
+    np.testing.assert_array_equal(after.wait(), model + 1)
+    put.wait()
+    np.testing.assert_array_equal(x, model + 2)
+
+
+def test_what_was_written_through_a_mapping_is_kept(cu):
+    x, y, update = cu.zeros(N, np.int32), cu.zeros(N, np.int32), build(cu, "out[i] = in[i] + 1;")
+    with x.mapped(writable=True) as view:
+        view[:] = noise()
+    update(y, x)
+    with x.mapped(writable=True) as view:
+        view[:] = noise(1)
+    update(x, x)
+    lose(cu)
+    np.testing.assert_array_equal(y, noise() + 1)
+    np.testing.assert_array_equal(x, noise(1) + 1)
+
+
+def test_a_loss_leaves_an_open_mapping_alone():
+    with outspan.connect(device_memory="1MiB") as cu:
+        x, other, lost = cu.array(noise()), cu.array(noise(1)), cu.zeros(N, np.int32)
+        update = build(cu, "out[i] = in[i] + 1;")
+        update(lost, x)
+        update(other, other)
+        with x.mapped(writable=True) as view:
+            view[:] = 7
+            lose(cu)
+            np.testing.assert_array_equal(other, noise(1) + 1)
+            with pytest.raises(WorkerError, match="array 3"):
+                lost.numpy()
+            assert set(view) == {7}
+        update(lost, x)
+        assert set(lost.numpy()) == {8}
+
+
 def test_a_save_under_way_has_the_array_as_it_was(cu, tmp_path):
     x, update, pid = cu.array(noise()), build(cu, "out[i] = in[i] + 1;"), pids(cu)[-1]
     os.kill(pid, signal.SIGSTOP)

@@ -12,6 +12,7 @@ from outspan._errors import (
     WorkerError,
 )
 from outspan._kernel import Explanation, Kernel, Launcher
+from outspan._mapping import attach
 from outspan._module import Module
 
 __version__: str = _native.version
@@ -30,5 +31,6 @@ __all__ = [
     "Module",
     "Request",
     "WorkerError",
+    "attach",
     "connect",
 ]

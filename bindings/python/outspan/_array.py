@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from outspan import _convert, _native
 from outspan._errors import ArgumentError
+from outspan._mapping import OpenMappings
 
 _READ_AHEAD = 4096
 """Elements that iteration fetches from the workers at once."""
@@ -17,15 +19,21 @@ _READ_AHEAD = 4096
 class Request:
     """Work that goes on by itself, even if this is dropped. `sync` and `close` wait for it too."""
 
-    def __init__(self, handle: _native.Request) -> None:
+    def __init__(
+        self, handle: _native.Request, result: NDArray[Any] | None = None, is_element: bool = False
+    ) -> None:
         self._handle = handle
+        self._result = result
+        self._is_element = is_element
 
     def test(self) -> bool:
         """Whether it is over. Raises if it has failed."""
         return self._handle.test()
 
-    def wait(self) -> None:
+    def wait(self) -> Any:
+        """Returns what a get has read, and otherwise None."""
         self._handle.wait()
+        return self._result[()] if self._is_element and self._result is not None else self._result
 
 
 class Array:
@@ -34,10 +42,11 @@ class Array:
     Only the bytes asked for move. A read waits for the launches that it depends on.
     """
 
-    __slots__ = ("__weakref__", "_dtype", "_handle", "_shape")
+    __slots__ = ("__weakref__", "_dtype", "_handle", "_mappings", "_shape")
 
-    def __init__(self, handle: _native.Array) -> None:
+    def __init__(self, handle: _native.Array, mappings: OpenMappings | None = None) -> None:
         self._handle = handle
+        self._mappings = mappings or OpenMappings()
         self._dtype = _convert.dtype_of(handle.dtype())
         self._shape = tuple(handle.shape())
 
@@ -81,11 +90,17 @@ class Array:
 
     def __getitem__(self, index: object) -> Any:
         part = self._part(index)
-        keeps_view = part.ndim > 0 or index is ... or (isinstance(index, tuple) and ... in index)
-        return part if keeps_view else part.numpy()[()]
+        return part.numpy()[()] if _is_element(part, index) else part
 
     def __setitem__(self, index: object, values: object) -> None:
-        self._part(index)._assign(values)
+        part = self._part(index)
+        source = part._source(values)
+        if isinstance(source, Array):
+            part._handle.assign(source._handle)
+        elif source.size == 1:
+            part._handle.fill(_convert.raw(source))
+        else:
+            part._handle.write(_convert.raw(source))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -106,13 +121,12 @@ class Array:
 
     def view(self, dtype: DTypeLike) -> "Array":
         """The same bytes as elements of another type."""
-        return Array(self._handle.view(_convert.descr(dtype)))
+        return Array(self._handle.view(_convert.descr(dtype)), self._mappings)
 
     def reshape(self, *shape: Any) -> "Array":
         """A live view with another shape, in which one extent may be -1."""
-        return Array(
-            self._handle.reshape(_convert.integers(shape[0] if len(shape) == 1 else shape, "An extent"))
-        )
+        extents = _convert.integers(shape[0] if len(shape) == 1 else shape, "An extent")
+        return Array(self._handle.reshape(extents), self._mappings)
 
     def fill(self, value: object) -> None:
         self._handle.fill(_convert.raw(_convert.elements(value, self._dtype)))
@@ -128,6 +142,36 @@ class Array:
         """Saves the array as it is now, while later launches go on."""
         return Request(self._handle.save_async(_convert.path(path)))
 
+    def get_async(self, index: object = ..., out: NDArray[Any] | None = None) -> Request:
+        """Starts reading `self[index]` as it is now, while later launches go on. `wait()` returns it.
+
+        `out` has its shape and dtype, and any strides. Leave it alone until the request is over.
+        """
+        part = self._part(index)
+        target = np.empty(part.shape, self._dtype) if out is None else part._checked_target(out)
+        return Request(part._handle.get_async(target), target, out is None and _is_element(part, index))
+
+    def put_async(self, index: object, values: object) -> Request:
+        """Starts `self[index] = values` without waiting for earlier launches. `values` is free again at once."""
+        part = self._part(index)
+        source = part._source(values)
+        if not isinstance(source, Array):
+            return Request(part._handle.put_async(_convert.raw(source)))
+        part._handle.assign(source._handle)
+        return Request(part._handle.flush())
+
+    def mapped(self, index: object = ..., writable: bool = False) -> AbstractContextManager[NDArray[Any]]:
+        """For a `with` block: a NumPy view of the memory of `self[index]`, which is not copied.
+
+        Meanwhile a launch may not write those bytes, nor read them if the view is writable. The view means
+        nothing after the block.
+        """
+        return self._mappings.block(self, self._part(index)._handle, bool(writable))
+
+    def share(self) -> str:
+        """Inside `mapped`: a handle from which `outspan.attach` gives another process the same view."""
+        return self._mappings.share(self)
+
     def free(self) -> None:
         """Frees the whole array, and so all its views, once the launches that use it have run."""
         self._handle.free()
@@ -137,27 +181,40 @@ class Array:
         try:
             if any(isinstance(item, bool | np.bool_) for item in items):
                 raise TypeError("masks are not supported")
-            return Array(self._handle.index(items))
+            return Array(self._handle.index(items), self._mappings)
         except (TypeError, ValueError) as error:
             raise ArgumentError(
                 f"An array cannot be indexed this way: {error}. Use integers, slices, None and ..., "
                 "or index its numpy()."
             ) from None
 
-    def _assign(self, values: object) -> None:
+    def _source(self, values: object) -> "Array | NDArray[Any]":
+        """What can be assigned to this: a like array, one element, or all of them."""
         if isinstance(values, Array) and (values.shape, values.dtype) == (self._shape, self._dtype):
-            self._handle.assign(values._handle)
-            return
+            return values
         source = _convert.elements(values, self._dtype)
         while source.ndim > self.ndim and len(source) == 1:
             source = source[0, ...]
-        if source.size == 1:
-            self._handle.fill(_convert.raw(source))
-            return
         try:
-            source = np.broadcast_to(source, self._shape)
+            return source if source.size == 1 else np.broadcast_to(source, self._shape)
         except ValueError:
             raise ArgumentError(
                 f"Values of shape {source.shape} cannot be assigned to shape {self._shape}. Make them match."
             ) from None
-        self._handle.write(_convert.raw(source))
+
+    def _checked_target(self, out: object) -> NDArray[Any]:
+        if not isinstance(out, np.ndarray):
+            raise ArgumentError(f"`out` cannot be of type {type(out).__name__}. Give a NumPy array.")
+        if (out.shape, out.dtype) != (self._shape, self._dtype):
+            raise ArgumentError(
+                f"`out` is {out.dtype} of shape {out.shape}, but what is read is {self._dtype} of shape "
+                f"{self._shape}. Make them the same."
+            )
+        if not out.flags.writeable:
+            raise ArgumentError("`out` is read-only. Give an array that can be written.")
+        return out
+
+
+def _is_element(part: Array, index: object) -> bool:
+    """Whether NumPy would give a scalar for that index."""
+    return part.ndim == 0 and index is not ... and not (isinstance(index, tuple) and ... in index)

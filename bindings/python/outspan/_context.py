@@ -92,7 +92,7 @@ class Context:
         return Array(self._handle.zeros(_convert.text(element_type, "The type"), _convert.extents(shape)))
 
     def array(self, values: object, dtype: DTypeLike | None = None) -> Array:
-        """A copy of any array-like."""
+        """A copy of any array-like, or of anything that has DLPack."""
         keeps_type = isinstance(values, Array) and (dtype is None or values.dtype == dtype)
         source = values if isinstance(values, Array) and keeps_type else _convert.elements(values, dtype)
         result = self.zeros(source.shape, source.dtype)

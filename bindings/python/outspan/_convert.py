@@ -97,8 +97,27 @@ def dtype_of(description: str) -> np.dtype[Any]:
         raise ArgumentError(f"NumPy does not know the dtype {description}. Write the file again.") from None
 
 
+def _unpacked(values: Any) -> object:
+    """What DLPack exports, brought to the host if need be. Anything else is left as it is."""
+    if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack__"):
+        return values
+    refusals = []
+    request: dict[str, Any]
+    for request in ({}, {"device": "cpu"}):
+        try:
+            return np.from_dlpack(values, **request)
+        except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
+            refusals.append(error)
+    if hasattr(values, "__array__"):
+        return values
+    raise ArgumentError(
+        f"DLPack cannot bring the values: {refusals[0]}. Give them in host memory, with a dtype of NumPy's."
+    )
+
+
 def elements(values: object, dtype: DTypeLike | None) -> NDArray[Any]:
     """`values` as a NumPy array in this machine's byte order."""
+    values = _unpacked(values)
     try:
         array = np.asarray(values, dtype)
     except (TypeError, ValueError, OverflowError) as error:
