@@ -152,7 +152,7 @@ class Array:
         return Request(part._handle.get_async(target), target, out is None and _is_element(part, index))
 
     def put_async(self, index: object, values: object) -> Request:
-        """Starts `self[index] = values` without waiting for earlier launches. `values` is free again at once."""
+        """Starts `self[index] = values` without waiting for launches. `values` is free again at once."""
         part = self._part(index)
         source = part._source(values)
         if not isinstance(source, Array):

@@ -102,10 +102,9 @@ def _unpacked(values: Any) -> object:
     if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack__"):
         return values
     refusals = []
-    request: dict[str, Any]
-    for request in ({}, {"device": "cpu"}):
+    for asks_for_host in (False, True):
         try:
-            return np.from_dlpack(values, **request)
+            return np.from_dlpack(values, device="cpu") if asks_for_host else np.from_dlpack(values)
         except (AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
             refusals.append(error)
     if hasattr(values, "__array__"):
