@@ -168,10 +168,13 @@ Request Array::save_async(const std::filesystem::path& path) const {
 void Array::write_to(AtomicFile& file) const {
   constexpr std::size_t kBufferBytes = 1 << 20;
   std::vector<std::byte> buffer;
-  stream([&](std::span<const std::byte> run) {
+  const auto add = [&](std::span<const std::byte> run) {
     if (buffer.size() + run.size() > kBufferBytes) file.write(buffer), buffer.clear();
     if (run.size() > kBufferBytes) return file.write(run);
     buffer.insert(buffer.end(), run.begin(), run.end());
+  };
+  stream([&](const Pages& pages, const View& part) {
+    part.for_each_run([&](ByteRange run) { add({pages.data() + run.begin, run.size()}); });
   });
   file.write(buffer);
   context()->count_saved(view_.bytes());

@@ -98,8 +98,8 @@ private:
   // transfers.cpp
   void visit(const ArrayFootprint& footprint, const Context::Visit& visit) const;
   std::shared_ptr<Get> start_get(Region bytes, std::function<void(const Pages&)> work) const;
-  /// Gives `consume` the elements' bytes in order, a bounded run at a time.
-  void stream(const std::function<void(std::span<const std::byte>)>& consume) const;
+  /// Gives `consume` each of View::in_parts in order.
+  void stream(const std::function<void(const Pages&, const View&)>& consume) const;
   /// Writes `source` over the view: all its elements, or one for all. A put avoids waiting.
   void scatter(std::span<const std::byte> source, bool is_put = false) const;
   /// So that a full disk refuses a write before any of it is done.

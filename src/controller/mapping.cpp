@@ -15,7 +15,13 @@ Mapping::Mapping(const Array& array, bool is_writable)
   std::tie(id, aperture_) =
       context->map({array.id(), {bytes, is_writable ? bytes : Region()}}, [&] { array.require_alive(); });
   claim_ = {context, std::move(tenure), id};
-  advise();
+  if (!is_dense()) return;
+  aperture_->prefer_huge_pages();
+  try {
+    if (is_writable && view_.bytes() >= window::Forerunner::kLeastBytes)
+      forerunner_ = std::make_unique<window::Forerunner>(*aperture_);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): without a thread it is only slower
+  }
 }
 
 Mapping::Mapping(const std::string& handle)
@@ -24,12 +30,7 @@ Mapping::Mapping(const std::string& handle)
   auto& [dtype, shape, strides, offset] = view_;
   wire::Decoder{attachment_->description()}(dtype.descr, shape, strides, offset, is_writable_).finish();
   dtype = Dtype::parse(dtype.descr);
-  advise();
-}
-
-/// The gaps of a view are not in the budget.
-void Mapping::advise() const {
-  if (view_.bytes() == view_.hull().size()) aperture_->prefer_huge_pages();
+  if (is_dense()) aperture_->prefer_huge_pages();
 }
 
 std::string Mapping::share() {
@@ -47,7 +48,9 @@ std::string Mapping::share() {
 void Mapping::close() noexcept {
   const std::scoped_lock lock(mutex_);
   // A fork lacks their threads, and must leave their sockets to the process that has them.
-  if (process_ != getpid()) std::ignore = offer_.release(), std::ignore = attachment_.release();
+  if (process_ != getpid())
+    std::ignore = std::tuple(forerunner_.release(), offer_.release(), attachment_.release());
+  forerunner_.reset();
   offer_.reset();
   attachment_.reset();
   aperture_->close();

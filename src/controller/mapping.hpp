@@ -1,5 +1,6 @@
 #pragma once
 #include "controller/array.hpp"
+#include "window/forerunner.hpp"
 #include "window/sharing.hpp"
 
 namespace outspan {
@@ -32,7 +33,8 @@ private:
     OpenMappings::Id id;
   };
 
-  void advise() const;
+  /// The gaps of a view are not in the budget, so only one without any gets huge pages.
+  bool is_dense() const { return view_.bytes() == view_.hull().size(); }
 
   View view_;
   bool is_writable_ = false;
@@ -40,6 +42,7 @@ private:
   std::shared_ptr<window::Aperture> aperture_;
   std::mutex mutex_;
   std::optional<Claim> claim_;
+  std::unique_ptr<window::Forerunner> forerunner_;
   std::unique_ptr<window::Offer> offer_;
   std::unique_ptr<window::Attachment> attachment_;
 };

@@ -1,5 +1,4 @@
 // How an array's elements move between the program's buffers and the controller's memory.
-#include <cstring>
 #include <shared_mutex>
 
 #include "base/host_copies.hpp"
@@ -37,16 +36,8 @@ public:
   /// `part` starts `done` bytes into the elements.
   void fill(const Pages& pages, const View& part, std::uint64_t done) {
     const std::shared_lock lock(mutex_);
-    if (!first_) return;
-    RunCursor target(layout_, done);
-    part.for_each_run([&](ByteRange run) {
-      while (!run.empty()) {
-        const auto own = target.take(run.size());
-        std::memcpy(first_.get() + static_cast<std::int64_t>(own.begin), pages.data() + run.begin,
-                    own.size());
-        run.begin += own.size();
-      }
-    });
+    if (first_)
+      copy_elements(first_.get(), RunCursor(layout_, done), pages.data(), RunCursor(part), part.bytes());
   }
   void let_go() {
     const std::scoped_lock lock(mutex_);
@@ -73,14 +64,16 @@ Region bytes_to_move(const View& view, std::uint64_t window) {
 /// `source` is repeated as often as it takes, starting `phase` bytes into it.
 void scatter_into(const Pages& pages, const View& view, std::span<const std::byte> source,
                   std::uint64_t phase) {
-  view.for_each_run([&](ByteRange run) {
-    if (phase + run.size() <= source.size()) {
-      std::memcpy(pages.data() + run.begin, source.data() + phase, run.size());
-    } else {
+  if (view.bytes() == 0) return;
+  const RunCursor target(view);
+  if (view.bytes() > source.size() && target.next().width >= kPageBytes) {
+    return view.for_each_run([&](ByteRange run) {
       fill_with_pattern({pages.data() + run.begin, run.size()}, source, phase);
-    }
-    phase = (phase + run.size()) % source.size();
-  });
+      phase = (phase + run.size()) % source.size();
+    });
+  }
+  const View repeated{{}, {view.bytes() / source.size() + 2, source.size()}, {0, 1}};
+  copy_elements(pages.data(), target, source.data(), RunCursor(repeated, phase), view.bytes());
 }
 
 }  // namespace
@@ -89,7 +82,7 @@ void Array::visit(const ArrayFootprint& footprint, const Context::Visit& visit) 
   context()->visit(id(), footprint, [this] { require_alive(); }, visit);
 }
 
-void Array::stream(const std::function<void(std::span<const std::byte>)>& consume) const {
+void Array::stream(const std::function<void(const Pages&, const View&)>& consume) const {
   const auto window = context()->window();
   const auto parts = view_.in_parts(window);
   ArrayFootprint next{.reads = bytes_to_move(parts.front(), window)};
@@ -98,7 +91,7 @@ void Array::stream(const std::function<void(std::span<const std::byte>)>& consum
     const auto own = std::exchange(next, {.reads = is_last ? Region() : bytes_to_move(parts[i + 1], window)});
     const auto work = [&](const Pages& pages) {
       if (!is_last) context()->prefetch(id(), next.reads);
-      parts[i].for_each_run([&](ByteRange run) { consume({pages.data() + run.begin, run.size()}); });
+      consume(pages, parts[i]);
     };
     visit(own, {work});
     if (!is_last) check_interrupt();
@@ -107,9 +100,10 @@ void Array::stream(const std::function<void(std::span<const std::byte>)>& consum
 
 void Array::read(std::span<std::byte> elements) const {
   require_size(elements.size());
-  stream([&](std::span<const std::byte> run) {
-    std::memcpy(elements.data(), run.data(), run.size());
-    elements = elements.subspan(run.size());
+  stream([&](const Pages& pages, const View& part) {
+    copy_elements(elements.data(), RunCursor(View::dense({}, {part.bytes()})), pages.data(), RunCursor(part),
+                  part.bytes());
+    elements = elements.subspan(part.bytes());
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
 #include <utility>
 
 #include "base/error.hpp"
@@ -67,6 +68,9 @@ void add_parts(std::vector<View>& parts, const View& view, std::uint64_t most_by
     count > 1 ? parts.push_back(part) : add_parts(parts, part, most_bytes);
   }
 }
+
+template <std::size_t Bytes>
+using Width = std::integral_constant<std::size_t, Bytes>;
 
 }  // namespace
 
@@ -180,9 +184,62 @@ RunCursor::RunCursor(const View& view, std::uint64_t skipped) : view_(view), sta
   }
 }
 
+RunCursor::Runs RunCursor::next() const {
+  if (done_ > 0 || counters_.empty()) return {start_ + done_, run_ - done_};
+  const auto axis = counters_.size() - 1;
+  return {start_, run_, view_.shape[axis] - counters_[axis], view_.strides[axis]};
+}
+
+void RunCursor::skip(std::uint64_t bytes) {
+  auto steps = (done_ + bytes) / run_;
+  done_ = (done_ + bytes) % run_;
+  for (auto axis = counters_.size(); axis-- > 0; steps = 1) {
+    start_ += steps * view_.strides[axis];
+    if ((counters_[axis] += steps) < view_.shape[axis]) return;
+    start_ -= std::exchange(counters_[axis], 0) * view_.strides[axis];
+  }
+}
+
+void copy_elements(std::byte* to, RunCursor target, const std::byte* from, RunCursor source,
+                   std::uint64_t bytes) {
+  while (bytes > 0) {
+    auto into = target.next(), out_of = source.next();
+    const auto width = std::min({into.width, out_of.width, bytes});
+    // One wider run is so many narrow ones.
+    for (auto* runs : {&into, &out_of}) {
+      if (runs->width > width)
+        *runs = {runs->begin, width, runs->width / width, static_cast<std::int64_t>(width)};
+    }
+    const auto count = std::min({into.count, out_of.count, bytes / width});
+    const auto copy = [&](auto size) {
+      auto* first = to + static_cast<std::int64_t>(into.begin);
+      const auto* second = from + static_cast<std::int64_t>(out_of.begin);
+      const auto first_pitch = into.pitch, second_pitch = out_of.pitch,
+                 end = static_cast<std::int64_t>(count);
+      for (std::int64_t i = 0; i < end; ++i)
+        std::memcpy(first + i * first_pitch, second + i * second_pitch, size);
+    };
+    switch (width) {
+      case 1: copy(Width<1>()); break;
+      case 2: copy(Width<2>()); break;
+      case 4: copy(Width<4>()); break;
+      case 8: copy(Width<8>()); break;
+      case 16: copy(Width<16>()); break;
+      default: copy(width);
+    }
+    target.skip(count * width), source.skip(count * width);
+    bytes -= count * width;
+  }
+}
+
 void View::for_each_run(const std::function<void(ByteRange)>& visit) const {
   RunCursor cursor(*this);
-  for (auto left = run_count(); left > 0; --left) visit(cursor.take());
+  for (auto left = run_count(); left > 0;) {
+    const auto [begin, width, count, pitch] = cursor.next();
+    for (std::uint64_t i = 0, at = begin; i < count; ++i, at += pitch) visit({at, at + width});
+    cursor.skip(count * width);
+    left -= count;
+  }
 }
 
 std::vector<View> View::in_parts(std::uint64_t most_bytes) const {

@@ -1,7 +1,6 @@
 #pragma once
 #include <functional>
 #include <span>
-#include <utility>
 
 #include "base/region.hpp"
 #include "files/dtype.hpp"
@@ -47,29 +46,28 @@ struct View {
 /// Goes through a view's bytes in the order of its elements. The view must outlive it.
 class RunCursor {
 public:
+  /// `count` runs of `width` bytes, each `pitch` after the last.
+  struct Runs {
+    std::uint64_t begin = 0, width = 0, count = 1;
+    std::int64_t pitch = 0;
+  };
+
   /// Starts so many bytes in.
   explicit RunCursor(const View& view, std::uint64_t skipped = 0);
 
-  /// The next unbroken bytes, of which some must be left.
-  ByteRange take(std::uint64_t most_bytes = ~std::uint64_t{0}) {
-    const auto begin = start_ + done_, bytes = std::min(most_bytes, run_ - done_);
-    if ((done_ += bytes) == run_) step();
-    return {begin, begin + bytes};
-  }
+  /// As much as is evenly spaced from here on. Some bytes must be left.
+  Runs next() const;
+  /// For at most the bytes of that.
+  void skip(std::uint64_t bytes);
 
 private:
-  void step() {
-    done_ = 0;
-    for (auto axis = counters_.size(); axis-- > 0;) {
-      start_ += view_.strides[axis];
-      if (++counters_[axis] < view_.shape[axis]) return;
-      start_ -= std::exchange(counters_[axis], 0) * view_.strides[axis];
-    }
-  }
-
   const View& view_;
   Shape counters_;
-  std::uint64_t run_ = 0, start_, done_ = 0;  // the length of each run, and the present one's
+  std::uint64_t run_ = 0, start_, done_ = 0;  // the length of each run; where the present one is
 };
+
+/// Copies so many bytes of elements, from where one cursor is to where the other is. Offsets may be negative.
+void copy_elements(std::byte* to, RunCursor target, const std::byte* from, RunCursor source,
+                   std::uint64_t bytes);
 
 }  // namespace outspan

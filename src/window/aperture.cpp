@@ -43,10 +43,13 @@ void Aperture::detach() const {
   madvise(pages_.data(), pages_.size(), MADV_DONTDUMP);
 }
 
+ByteRange Aperture::huge_pages() const {
+  const auto begin = round_up(place_.bytes.begin, kHugePageBytes);
+  return {begin, std::max(begin, place_.bytes.end / kHugePageBytes * kHugePageBytes)};
+}
+
 void Aperture::prefer_huge_pages() const {
-  const auto begin = round_up(place_.bytes.begin, kHugePageBytes),
-             end = place_.bytes.end / kHugePageBytes * kHugePageBytes;
-  if (begin < end) madvise(pages_.data() + (begin - start_), end - begin, MADV_HUGEPAGE);
+  if (const auto whole = huge_pages(); !whole.empty()) madvise(at(whole.begin), whole.size(), MADV_HUGEPAGE);
 }
 
 void Aperture::close() {

@@ -20,11 +20,18 @@ public:
   Aperture(int descriptor, const Place& place);
 
   /// The first of its bytes.
-  std::byte* data() const { return pages_.data() + (place_.bytes.begin - start_); }
+  std::byte* data() const { return at(place_.bytes.begin); }
+  /// `offset` is one in the shared memory, here and below.
+  std::byte* at(std::uint64_t offset) const { return pages_.data() + (offset - start_); }
   const Place& place() const { return place_; }
   /// Of the shared memory; valid until `close`.
   int descriptor() const { return file_.get(); }
 
+  /// Those that lie wholly inside it.
+  ByteRange huge_pages() const;
+  void make_huge(std::uint64_t offset) const {
+    pages_.prepare({offset - start_, offset - start_ + kHugePageBytes});
+  }
   /// For an aperture whose bytes may all be touched: takes huge pages where the system gives them.
   void prefer_huge_pages() const;
   /// Writes no longer reach the shared memory.

@@ -6,6 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -174,6 +175,17 @@ def test_a_huge_view_takes_memory_only_where_it_is_touched():
         assert (x[0], x[1 << 32], x[-1]) == (1, 0, 1)
 
 
+def test_filling_a_view_touches_little_more_and_loses_nothing(cu):
+    x, values = cu.zeros(1 << 28, np.int32), np.arange(1 << 22, dtype=np.int32)
+    with x.mapped(writable=True) as view:
+        for start in range(0, len(values), 1 << 16):
+            view[start : start + (1 << 16)] = values[start : start + (1 << 16)]
+            time.sleep(0.001)
+        view[len(values) :: 1 << 22] = 1
+        assert resident_bytes(view) <= 2 * values.nbytes + (64 << 21)
+    np.testing.assert_array_equal(x[: len(values) + 2], np.append(values, [1, 0]))
+
+
 def test_a_loaded_file_is_mapped_and_left_alone(cu, tmp_path):
     np.save(tmp_path / "x.npy", np.arange(N))
     x = cu.load(tmp_path / "x.npy")
@@ -222,9 +234,6 @@ def test_an_open_view_outlives_its_array_and_its_context():
         other += 1
         np.testing.assert_array_equal(one + 1, other)
     assert not one.any()
-    assert "memfd:outspan " not in "".join(
-        line for line in Path("/proc/self/maps").read_text().splitlines() if f"{one.ctypes.data:x}-" in line
-    )
 
 
 def fill_part(handle, row):

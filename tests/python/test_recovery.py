@@ -343,13 +343,27 @@ def test_bad_options():
             outspan.connect(**{name: value})
 
 
-def random_step(draw, cu, kernels, arrays, folder):
+def random_step(draw, cu, kernels, arrays, gets, folder):
     """Does the same to some arrays and to their models."""
     (x, model), (y, other) = draw.sample(arrays, 2)
     start = draw.randrange(N - 1)
     part = slice(start, draw.choice([start + 1, min(start + 3000, N), N]))
     match draw.choice(
-        ["smooth", "smooth", "mix", "mix", "element", "write", "fill", "copy", "new", "read", "save"]
+        [
+            "smooth",
+            "smooth",
+            "mix",
+            "mix",
+            "element",
+            "write",
+            "fill",
+            "copy",
+            "new",
+            "read",
+            "save",
+            "get",
+            "put",
+        ]
     ):
         case "smooth":
             kernels["smooth"](x, y)
@@ -362,6 +376,12 @@ def random_step(draw, cu, kernels, arrays, folder):
         case "write":
             part = slice(part.start, part.stop, draw.choice([1, 1, 7]))
             x[part] = model[part] = noise(start, len(model[part]))
+        case "put":
+            part = slice(part.start, part.stop, draw.choice([1, 1, 7]))
+            model[part] = noise(start, len(model[part]))
+            x.put_async(part, model[part])
+        case "get":
+            gets.append((x.get_async(part), model[part].copy()))
         case "fill":
             x[part] = model[part] = start
         case "copy":
@@ -397,6 +417,7 @@ def test_random_programs_survive_kills_at_random_moments(options, seed, tmp_path
             "mix": build(cu, "out[i] = 3 * out[i] + in[i];"),
         }
         arrays = [(cu.array(noise(i)), noise(i)) for i in range(3)] + [(cu.zeros(N, np.int32), 0 * noise())]
+        gets = []
         for _ in range(3):
             if "workers" in options and len(pids(cu)) == 1:
                 break
@@ -406,8 +427,8 @@ def test_random_programs_survive_kills_at_random_moments(options, seed, tmp_path
             for step in range(40):
                 if step == moment:
                     killer.start()
-                random_step(draw, cu, kernels, arrays, tmp_path)
+                random_step(draw, cu, kernels, arrays, gets, tmp_path)
             killer.join()
             assert eventually(lambda victim=victim: victim not in pids(cu))
-        for array, model in arrays:
+        for array, model in [*arrays, *((request.wait(), model) for request, model in gets)]:
             np.testing.assert_array_equal(array, model)
