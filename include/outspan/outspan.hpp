@@ -122,18 +122,20 @@ private:
   std::shared_ptr<outspan_request> handle_;
 };
 
-/// A get that has its own memory.
+/// The Request of a get that has its own memory.
 template <class T>
-class Fetch : public Request {
+class Fetch {
 public:
   Fetch(outspan_request* handle, std::shared_ptr<std::vector<T>> elements)
-      : Request(handle), elements_(std::move(elements)) {}
+      : request_(handle), elements_(std::move(elements)) {}
 
+  bool test() const { return request_.test(); }
   /// The elements live as long as this object or a copy of it.
-  std::vector<T>& wait() const& { return Request::wait(), *elements_; }
+  std::vector<T>& wait() const& { return request_.wait(), *elements_; }
   std::vector<T> wait() && { return wait(); }
 
 private:
+  Request request_;
   std::shared_ptr<std::vector<T>> elements_;
 };
 

@@ -195,7 +195,8 @@ void RunCursor::skip(std::uint64_t bytes) {
   done_ = (done_ + bytes) % run_;
   for (auto axis = counters_.size(); axis-- > 0; steps = 1) {
     start_ += steps * view_.strides[axis];
-    if ((counters_[axis] += steps) < view_.shape[axis]) return;
+    counters_[axis] += steps;
+    if (counters_[axis] < view_.shape[axis]) return;
     start_ -= std::exchange(counters_[axis], 0) * view_.strides[axis];
   }
 }
