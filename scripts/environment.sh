@@ -120,6 +120,15 @@ ensure_cluster_tools() {
   fi
 }
 
+# Sets $system_ucx to the library of the distribution's UCX, which is older than conda-forge's. Root installs it.
+# shellcheck disable=SC2034
+find_system_ucx() {
+  ((EUID != 0)) || succeeds install_apt apt-ucx || true
+  system_ucx=$(dpkg-query --listfiles libucx0 2>/dev/null | grep '/libucp\.so\.0$') && return
+  say "skipping the tests on the system's UCX: they need packaging/apt-ucx-packages.txt"
+  return 1
+}
+
 # succeeds FUNCTION ARGUMENT...: runs it in a new shell, because in a condition it would go on after a failure.
 succeeds() {
   root=$root deps=$deps cache=$cache bash -euo pipefail -c 'source "$root/scripts/environment.sh"; "$@"' dev "$@" >&2

@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "window/sealed_messages.hpp"
 #include "wire/local_socket.hpp"
 #include "wire/tcp.hpp"
 

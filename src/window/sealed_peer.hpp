@@ -1,61 +1,38 @@
 #pragma once
-#include <deque>
-
 #include "window/fence.hpp"
-#include "window/sealed_messages.hpp"
-#include "window/stall_clock.hpp"
-#include "window/transport.hpp"
+#include "window/pipeline.hpp"
 
 namespace outspan::window::sealed {
 
-/// The transfers that this process makes with one other. Only the transport's thread may use it.
-class Peer {
+/// The connection on which this process asks one other, which answers each request in turn. Only the
+/// transport's thread may use it.
+class Peer final : Link {
 public:
-  Peer(WorkerId id, Fence& fence) : id_(id), fence_(fence) {}
+  /// `call` is used once, on first need, and leads to `connect` or to the pipeline's failure.
+  Peer(WorkerId id, Fence& fence, std::function<void()> call)
+      : id_(id), fence_(fence), call_(std::move(call)) {}
 
-  /// Transfers wait until there is a connection.
-  void start(Transfer transfer, Completion completion);
+  Pipeline& pipeline() { return pipeline_; }
+  bool is_busy() const { return pipeline_.is_busy(); }
   void connect(std::shared_ptr<wire::Channel> channel);
-  /// Fails all transfers, present and future. `reason` is a clause.
-  void fail(const std::string& reason);
 
   /// What to poll for; the descriptor is negative without a connection.
   pollfd interest() const { return channel_ ? channel_->interest() : pollfd{-1, 0, 0}; }
-  /// Takes answers, sends requests, and notices a stall. Call it several times a second while it is busy.
+  /// Takes answers, sends requests, and concludes. Call it several times a second while it is busy.
   void advance(bool is_ready);
-  bool is_busy() const { return !unsent_.empty() || !sent_.empty(); }
 
 private:
-  struct Job {
-    Transfer transfer;  // with the ranges that are left, last first
-    Completion completion;
-    std::uint64_t window = 0;
-    std::size_t unanswered = 0;
-    std::optional<Failure> failure;
-
-    bool is_put() const { return transfer.direction == Transfer::Direction::Put; }
-    std::byte* local(std::uint64_t offset) const { return transfer.local + (transfer.origin + offset); }
-    void finish() const { completion(failure); }
-  };
-  struct Chunk {
-    std::shared_ptr<Job> job;
-    Request request;
-    std::uint64_t bytes = 0;
-  };
-
-  static void prepare(Job& job);
-  static Chunk cut_chunk(const std::shared_ptr<Job>& job);
-  void send_request();
-  void take_answer(const Bytes& message);
-  Failure failure_of(const Job& job) const;
+  void reach(const RemoteWindow& window) override;
+  std::size_t most_in_flight() const override;
+  void send(Ticket ticket, Message request) override;
+  void disconnect() override;
 
   WorkerId id_;
   Fence& fence_;
+  std::function<void()> call_;
   std::shared_ptr<wire::Channel> channel_;
-  std::optional<std::string> fault_;
-  std::deque<std::shared_ptr<Job>> unsent_;  // those with ranges left
-  std::deque<Chunk> sent_;
-  StallClock stall_;
+  Ticket next_answered_ = 0;
+  Pipeline pipeline_{*this};
 };
 
 }  // namespace outspan::window::sealed

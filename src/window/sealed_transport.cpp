@@ -6,9 +6,10 @@
 #include <thread>
 
 #include "plan/cluster.hpp"
+#include "window/open_windows.hpp"
 #include "window/sealed_calls.hpp"
 #include "window/sealed_peer.hpp"
-#include "window/sealed_windows.hpp"
+#include "window/task_queue.hpp"
 
 namespace outspan::window {
 namespace sealed {
@@ -35,7 +36,7 @@ public:
     if (lobby_ == nullptr) return;
     lobby_->expect(token_of(membership_), [this](std::shared_ptr<wire::Channel> channel) {
       channel->limit_to(kLongestMessage);
-      post([this, channel = std::move(channel)] { guests_.push_back({channel}); });
+      tasks().post([this, channel = std::move(channel)] { guests_.push_back({channel}); });
     });
     if (own_lobby_) lobby_thread_ = std::thread([this] { own_lobby_->serve(); });
   }
@@ -44,7 +45,7 @@ public:
     if (lobby_ != nullptr) lobby_->forget(token_of(membership_));
     if (own_lobby_) own_lobby_->stop();
     is_stopping_ = true;
-    doorbell_.ring();
+    tasks().wake();
     if (lobby_thread_.joinable()) lobby_thread_.join();
     if (thread_.joinable()) thread_.join();
     for (auto& [id, thread] : callers_) thread.join();
@@ -52,18 +53,10 @@ public:
 
   std::unique_ptr<Window> expose(std::span<std::byte> memory) override { return windows_.expose(memory); }
 
-  void start(Transfer transfer, Completion completion) override {
-    post([this, transfer = std::move(transfer), completion = std::move(completion)]() mutable {
-      const auto id = transfer.peer;
-      if (id != kController && !peers_.contains(id)) call_in_background(id);
-      peer(id).start(std::move(transfer), std::move(completion));
-    });
-  }
-
   void lose(WorkerId id) override {
     fence_.shut_out(id);
-    post([this, id] {
-      peer(id).fail(Fence::kReason);
+    tasks().post([this, id] {
+      pipeline(id).fail(Fence::kReason);
       for (auto& guest : guests_) {
         if (guest.id == id) guest.dismiss();
       }
@@ -71,8 +64,6 @@ public:
   }
 
 private:
-  using Tasks = std::vector<std::function<void()>>;
-
   /// A connection on which this process answers.
   struct Guest {
     std::shared_ptr<wire::Channel> channel;  // null once it has ended
@@ -83,18 +74,13 @@ private:
     }
   };
 
-  Peer& peer(WorkerId id) { return peers_.try_emplace(id, id, fence_).first->second; }
-
-  void post(std::function<void()> task) {
-    const std::scoped_lock lock(mutex_);
-    tasks_.push_back(std::move(task));
-    doorbell_.ring();
+  Peer& peer(WorkerId id) {
+    const auto call = [this, id] {
+      if (id != kController) call_in_background(id);
+    };
+    return peers_.try_emplace(id, id, fence_, call).first->second;
   }
-
-  Tasks take_tasks() {
-    const std::scoped_lock lock(mutex_);
-    return std::exchange(tasks_, {});
-  }
+  Pipeline& pipeline(WorkerId id) override { return peer(id).pipeline(); }
 
   void call_all_workers() {
     for (WorkerId id{}; const auto& address : membership_.addresses) {
@@ -113,16 +99,18 @@ private:
   void call_in_background(WorkerId id) {
     const auto attempt = [this, id] {
       try {
-        post([this, id, channel = std::shared_ptr(call(membership_, id))] { peer(id).connect(channel); });
+        tasks().post(
+            [this, id, channel = std::shared_ptr(call(membership_, id))] { peer(id).connect(channel); });
       } catch (const std::exception& error) {
-        post([this, id, reason = std::string(error.what())] { peer(id).fail(reason); });
+        tasks().post([this, id, reason = std::string(error.what())] { pipeline(id).fail(reason); });
       }
-      post([this, id] { callers_.extract(id).mapped().join(); });
+      tasks().post([this, id] { callers_.extract(id).mapped().join(); });
     };
     try {
       callers_.emplace(id, attempt);
     } catch (const std::system_error& error) {
-      peer(id).fail(fmt::format("there is no thread to call it ({})", error.what()));
+      const auto reason = fmt::format("there is no thread to call it ({})", error.what());
+      tasks().post([this, id, reason] { pipeline(id).fail(reason); });
     }
   }
 
@@ -132,14 +120,14 @@ private:
       auto event = polled.begin();
       for (auto& guest : guests_) attend(guest, (event++)->revents);
       for (auto& [id, peer] : peers_) peer.advance((event++)->revents != 0);
-      if (event->revents != 0) doorbell_.reset();
-      for (const auto& task : take_tasks()) task();
+      if (event->revents != 0) tasks().acknowledge();
+      for (const auto& task : tasks().take()) task();
       for (auto& [id, peer] : peers_) peer.advance(false);
       std::erase_if(guests_, [](const Guest& guest) { return !guest.channel; });
     }
   }
 
-  /// Returns the events of the guests, of the peers and of the doorbell, in that order.
+  /// Returns the events of the guests, of the peers and of the tasks, in that order.
   std::vector<pollfd> wait() const {
     std::vector<pollfd> wanted;
     const bool is_busy = std::ranges::any_of(std::views::values(peers_), &Peer::is_busy);
@@ -149,7 +137,7 @@ private:
       if (guest.channel->has_message()) patience = 0;
     }
     for (const auto& [id, peer] : peers_) wanted.push_back(peer.interest());
-    wanted.push_back({doorbell_.descriptor(), POLLIN, 0});
+    wanted.push_back(tasks().interest());
     poll(wanted.data(), wanted.size(), patience);
     return wanted;
   }
@@ -175,30 +163,30 @@ private:
     if (introduction.called != membership_.self) return guest.dismiss();
     guest.id = introduction.caller;
     if (guest.id == kController)
-      post([this, channel = std::exchange(guest.channel, nullptr)] { peer(kController).connect(channel); });
+      tasks().post(
+          [this, channel = std::exchange(guest.channel, nullptr)] { peer(kController).connect(channel); });
   }
 
   void answer(const Guest& guest, const Bytes& request) {
     auto pass = fence_.pass(*guest.id);
-    const auto reply = windows_.answer(request);
+    Bytes reply;
+    windows_.serve({request}, [&](Message answer) { reply = std::move(answer).joined(); });
     pass.unlock();
     guest.channel->send(reply);
+    give_back(std::move(reply));
   }
 
   const Membership membership_;
   std::optional<wire::Lobby> own_lobby_;
   wire::Lobby* lobby_;
   Fence fence_;
-  Windows windows_;
+  OpenWindows windows_;
 
   // Only `thread_` uses these while it runs.
   std::vector<Guest> guests_;
   std::map<WorkerId, Peer> peers_;
   std::map<WorkerId, std::thread> callers_;
 
-  std::mutex mutex_;
-  Tasks tasks_;
-  Doorbell doorbell_;
   std::atomic<bool> is_stopping_ = false;
   std::thread thread_, lobby_thread_;
 };

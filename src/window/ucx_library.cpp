@@ -1,6 +1,7 @@
 // Loads and configures UCX.
 #include "window/ucx_library.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <set>
@@ -11,6 +12,14 @@
 namespace outspan::window {
 namespace {
 
+/// The search path may lead to another version of the libraries that it needs. They need each other too, and
+/// so are bound lazily.
+SharedLibrary with_its_siblings(const std::filesystem::path& file) {
+  for (const auto* name : {"libucm.so.0", "libucs.so.0", "libuct.so.0"})
+    dlopen((file.parent_path() / name).c_str(), RTLD_LAZY | RTLD_LOCAL);
+  return SharedLibrary({file});
+}
+
 /// UCX reads these as it loads. Its signal handlers and memory hooks would crash a JVM or Node.
 UcxLibrary load() {
   constexpr std::pair<const char*, const char*> kDefaults[]{
@@ -19,7 +28,8 @@ UcxLibrary load() {
       {"UCX_TCP_TX_SEG_SIZE", "256K"}, {"UCX_TCP_RX_SEG_SIZE", "256K"}, {"UCX_MM_ERROR_HANDLING", "y"},
       {"UCX_VFS_ENABLE", "n"},         {"UCX_TCP_BRIDGE_ENABLE", "y"}};
   for (const auto& [name, value] : kDefaults) setenv(name, value, 0);
-  return {};
+  if (const auto chosen = environment_variable("OUTSPAN_UCX")) return {with_its_siblings(*chosen)};
+  return {SharedLibrary({installation_root() / "lib" / "libucp.so.0", OUTSPAN_UCX_LIBRARY, "libucp.so.0"})};
 }
 
 /// The interface, and every InfiniBand port.
@@ -33,6 +43,15 @@ std::string network_devices(const std::string& interface) {
   return joined(devices, ",");
 }
 
+/// What one of UCX's functions writes to a stream.
+std::string printed_by(const std::function<void(FILE*)>& print) {
+  std::string text(1 << 16, '\0');
+  if (const std::unique_ptr<FILE, int (*)(FILE*)> stream(fmemopen(text.data(), text.size(), "w"), fclose);
+      stream)
+    print(stream.get());
+  return text.substr(0, text.find('\0'));
+}
+
 }  // namespace
 
 const UcxLibrary& ucx() {
@@ -42,8 +61,7 @@ const UcxLibrary& ucx() {
   } catch (const std::runtime_error& error) {
     throw WorkerError(
         fmt::format("UCX, which moves data between workers, cannot be loaded ({}). Install ucx from "
-                    "conda-forge or libucx0 "
-                    "with apt, or use one local worker.",
+                    "conda-forge or libucx0 with apt, name its file in OUTSPAN_UCX, or use one local worker.",
                     error.what()));
   }
 }
@@ -73,12 +91,16 @@ UcxContext open_ucx_context(const Interface& interface) {
   return {context, ucx().ucp_cleanup};
 }
 
-std::string printed_by(const std::function<void(FILE*)>& print) {
-  std::string text(1 << 16, '\0');
-  if (const std::unique_ptr<FILE, int (*)(FILE*)> stream(fmemopen(text.data(), text.size(), "w"), fclose);
-      stream)
-    print(stream.get());
-  return text.substr(0, text.find('\0'));
+Medium medium_of(ucp_ep_h endpoint) {
+  auto medium = Medium::Tcp;
+  std::istringstream lines(printed_by([&](FILE* stream) { ucx().ucp_ep_print_info(endpoint, stream); }));
+  for (std::string line; std::getline(lines, line);) {  // "#   lane[0]:  2:tcp/eth0.0 md[1] -> ..."
+    const auto has = [&](const char* text) { return line.find(text) != std::string::npos; };
+    if (!has("lane[") || has(":tcp/")) continue;
+    if (has("/memory")) return Medium::SharedMemory;
+    medium = Medium::Fabric;
+  }
+  return medium;
 }
 
 std::string describe_ucx() {

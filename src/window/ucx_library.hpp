@@ -7,7 +7,7 @@
 namespace outspan::window {
 
 struct UcxLibrary {
-  SharedLibrary library{{installation_root() / "lib" / "libucp.so.0", OUTSPAN_UCX_LIBRARY, "libucp.so.0"}};
+  SharedLibrary library;
   OUTSPAN_IMPORT(ucs_status_string);
   OUTSPAN_IMPORT(ucp_get_version_string);
   OUTSPAN_IMPORT(ucp_config_read);
@@ -48,7 +48,8 @@ void check_ucx(ucs_status_t status, std::string_view action);
 using UcxContext = std::unique_ptr<ucp_context, void (*)(ucp_context_h)>;
 UcxContext open_ucx_context(const Interface& interface);
 
-/// What one of UCX's functions writes to a stream.
-std::string printed_by(const std::function<void(FILE*)>& print);
+/// The best that an endpoint has. A fabric, such as InfiniBand, puts and gets in hardware.
+enum class Medium : std::uint8_t { SharedMemory, Fabric, Tcp };
+Medium medium_of(ucp_ep_h endpoint);
 
 }  // namespace outspan::window

@@ -1,36 +1,40 @@
 #pragma once
-#include <unordered_map>
+#include <list>
 
+#include "window/envelope.hpp"
 #include "window/ucx_library.hpp"
 
 namespace outspan::window {
 
-/// Puts and gets by way of active messages, for peers that only TCP reaches. UCX's own emulation of them
-/// aborts the process when an answer cannot be sent, as to a peer that has just died. Only the thread that
-/// owns the UCX worker may use it, and it must outlive that worker.
+/// Sends and receives active messages. Only the thread that owns the UCX worker may use it, and it must
+/// outlive that worker.
 class UcxMessenger {
 public:
-  using Ticket = std::uint64_t;
-  /// It fits one of TCP's segments, so UCX need not put it together again.
-  static constexpr std::uint64_t kMostBytes = 240 << 10;
+  /// Runs within UCX's progress. Only what is not a reply comes with an endpoint, for its reply.
+  using Receiver = std::function<void(const Envelope&, MessageView, ucp_ep_h)>;
 
-  static bool is_needed_for(ucp_ep_h endpoint);
+  /// Throws WorkerError.
+  UcxMessenger(ucp_worker_h worker, Receiver receiver);
+  UcxMessenger(const UcxMessenger&) = delete;
+  UcxMessenger& operator=(const UcxMessenger&) = delete;
 
-  /// Answers other processes from here on. Throws WorkerError.
-  void serve(ucp_worker_h worker);
-
-  /// `local` stays valid until the ticket is done or given up. A failure may also go to the endpoint's
-  /// handler.
-  std::pair<Ticket, ucs_status_t> start(ucp_ep_h endpoint, Transfer::Direction direction,
-                                        std::span<std::byte> local, std::uint64_t remote);
-  bool is_done(Ticket ticket) const { return !awaited_.contains(ticket); }
-  void give_up(Ticket ticket) { awaited_.erase(ticket); }
+  /// UCX keeps the message until it has room for it, and reads its tail until then or until the endpoint is
+  /// closed. A failure may also go to the endpoint's handler.
+  ucs_status_t send(ucp_ep_h endpoint, const Envelope& envelope, Message message = {});
+  bool is_sending() const { return !leaving_.empty(); }
 
 private:
-  void receive(std::span<const std::byte> header, std::span<const std::byte> data, ucp_ep_h sender);
+  struct Parcel {
+    UcxMessenger* owner = nullptr;
+    std::list<Parcel>::iterator position;
+    Bytes header, head;
+  };
 
-  std::unordered_map<Ticket, std::span<std::byte>> awaited_;  // with where the answer goes
-  Ticket next_ticket_ = 0;
+  void release(Parcel& parcel);
+  void receive(std::span<const std::uint8_t> header, std::span<const std::uint8_t> data, ucp_ep_h sender);
+
+  Receiver receiver_;
+  std::list<Parcel> leaving_;
 };
 
 }  // namespace outspan::window

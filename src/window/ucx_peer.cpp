@@ -1,47 +1,22 @@
 #include "window/ucx_peer.hpp"
 
-#include <fmt/format.h>
-
-#include <cstring>
-
 namespace outspan::window {
 namespace {
 
-/// Transfers are cut up and pipelined, which bounds what UCX holds for one peer.
-constexpr std::uint64_t kChunkBytes = 4 << 20;
-constexpr std::size_t kChunksInFlight = 8, kMessagesInFlight = 32, kJobsInFlight = 8;
+/// This bounds what UCX holds back for one peer when it is out of resources.
+constexpr std::size_t kChunksInFlight = 16;
 
-using KeyHeader = std::array<std::uint64_t, 3>;
-
-ByteRange take_from_last(std::vector<ByteRange>& ranges, std::uint64_t most_bytes) {
-  auto& last = ranges.back();
-  const ByteRange part{last.begin, last.begin + std::min(last.size(), most_bytes)};
-  last.begin = part.end;
-  if (last.empty()) ranges.pop_back();
-  return part;
+UcxKey unpack(const Bytes& packed) {
+  UcxKey key;
+  wire::Decoder{packed}(key).finish();
+  return key;
 }
 
 }  // namespace
 
-Bytes UcxKey::packed() const {
-  const KeyHeader header{start, bytes, worker_address.size()};
-  Bytes key(sizeof header + worker_address.size() + access_key.size());
-  std::memcpy(key.data(), header.data(), sizeof header);
-  std::ranges::copy(access_key, std::ranges::copy(worker_address, key.begin() + sizeof header).out);
-  return key;
-}
-
-UcxKey UcxKey::unpack(const Bytes& packed) {
-  KeyHeader header{};
-  if (packed.size() >= sizeof header) std::memcpy(header.data(), packed.data(), sizeof header);
-  if (header[2] == 0 || packed.size() - sizeof header < header[2])
-    throw InternalError("A window's key is damaged. Please report it.");
-  const auto address = packed.begin() + sizeof header,
-             access = address + static_cast<std::ptrdiff_t>(header[2]);
-  return {header[0], header[1], {address, access}, {access, packed.end()}};
-}
-
-void UcxPeer::connect(const Bytes& address) {
+void UcxPeer::reach(const RemoteWindow& window) {
+  if (endpoint_ != nullptr || fault_ != UCS_OK) return;
+  const auto address = unpack(window.key).worker_address;
   const auto on_error = [](void* self, ucp_ep_h, ucs_status_t status) {
     static_cast<UcxPeer*>(self)->fault_ = status;
   };
@@ -52,15 +27,21 @@ void UcxPeer::connect(const Bytes& address) {
                                    .err_mode = UCP_ERR_HANDLING_MODE_PEER,
                                    .err_handler = {on_error, this}};
   fault_ = ucx().ucp_ep_create(worker_, &parameters, &endpoint_);
-  uses_messages_ = fault_ == UCS_OK && UcxMessenger::is_needed_for(endpoint_);
+  if (fault_ != UCS_OK) return;
+  const bool is_near = !uses_rma_ && medium_of(endpoint_) == Medium::SharedMemory;
+  post({.kind = Envelope::Kind::Greeting, .sender = is_near ? std::optional(self_) : std::nullopt});
 }
 
-/// Afterwards nothing more arrives in local memory.
+void UcxPeer::take_welcome(const Envelope& reply) {
+  if (std::exchange(is_welcome_, true)) return;
+  const auto medium = medium_of(endpoint_);
+  if (medium == Medium::SharedMemory && reply.sender && reply.sender->is_readable())
+    neighbour_ = reply.sender;
+  uses_rma_ |= medium == Medium::Fabric;
+}
+
 void UcxPeer::disconnect() {
   if (endpoint_ == nullptr) return;
-  for (const auto& job : jobs_) {
-    for (const auto ticket : job.tickets) messenger_.give_up(ticket);
-  }
   const ucp_request_param_t by_force{.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                      .flags = UCP_EP_CLOSE_FLAG_FORCE};
   auto* closing = ucx().ucp_ep_close_nbx(std::exchange(endpoint_, nullptr), &by_force);
@@ -68,120 +49,71 @@ void UcxPeer::disconnect() {
     while (ucx().ucp_request_check_status(closing) == UCS_INPROGRESS) ucx().ucp_worker_progress(worker_);
     ucx().ucp_request_free(closing);
   }
-  for (auto& job : jobs_) {
-    for (auto* request : job.requests) ucx().ucp_request_free(request);
-    if (job.access != nullptr) ucx().ucp_rkey_destroy(job.access);
-  }
+  rma_.clear();
+  runs_.clear();
+  replies_.clear();
 }
 
-void UcxPeer::prepare(Job& job) {
-  const auto key = UcxKey::unpack(job.transfer.key);
-  const ByteRange window{job.transfer.origin, job.transfer.origin + key.bytes};
-  if (!std::ranges::all_of(job.transfer.ranges, [&](ByteRange range) { return window.contains(range); }))
-    throw InternalError("A transfer reaches outside its window. Please report it.");
-  std::ranges::reverse(job.transfer.ranges);
-  job.remote_start = key.start - window.begin;
-  job.needs_flush = job.transfer.direction == Transfer::Direction::Put;
-  if (fault_ == UCS_OK && endpoint_ == nullptr) connect(key.worker_address);
-  if (fault_ == UCS_OK) fault_ = ucx().ucp_ep_rkey_unpack(endpoint_, key.access_key.data(), &job.access);
-}
+std::size_t UcxPeer::most_in_flight() const { return is_welcome_ && fault_ == UCS_OK ? kChunksInFlight : 0; }
 
-void UcxPeer::start(Transfer transfer, Completion completion) {
-  Job job{std::move(transfer), std::move(completion)};
-  try {
-    prepare(job);
-  } catch (...) {
-    return job.completion(current_failure());
-  }
-  if (jobs_.empty()) stall_.reset();
-  jobs_.push_back(std::move(job));
-}
-
-ucs_status_ptr_t UcxPeer::issue(Job& job) {
-  const ucp_request_param_t plain{};
-  auto& ranges = job.transfer.ranges;
-  if (ranges.empty()) {  // A put that has finished has only left.
-    job.needs_flush = false;
-    return ucx().ucp_ep_flush_nbx(endpoint_, &plain);
-  }
-  const auto part = take_from_last(ranges, kChunkBytes);
-  const auto offset = part.begin, bytes = part.size();
-  auto* local = job.transfer.local + offset;
-  return job.transfer.direction == Transfer::Direction::Get
-             ? ucx().ucp_get_nbx(endpoint_, local, bytes, job.remote_start + offset, job.access, &plain)
-             : ucx().ucp_put_nbx(endpoint_, local, bytes, job.remote_start + offset, job.access, &plain);
-}
-
-bool UcxPeer::advance_by_messages(Job& job) {
-  bool has_moved = false;
-  for (; !job.tickets.empty() && messenger_.is_done(job.tickets.front()); has_moved = true)
-    job.tickets.pop_front();
-  auto& ranges = job.transfer.ranges;
-  for (; fault_ == UCS_OK && job.tickets.size() < kMessagesInFlight && !ranges.empty(); has_moved = true) {
-    const auto part = take_from_last(ranges, UcxMessenger::kMostBytes);
-    const auto [ticket, status] =
-        messenger_.start(endpoint_, job.transfer.direction, {job.transfer.local + part.begin, part.size()},
-                         job.remote_start + part.begin);
-    job.tickets.push_back(ticket);
-    if (status != UCS_OK) fault_ = status;
-  }
-  return has_moved;
-}
-
-bool UcxPeer::advance(Job& job) {
-  if (uses_messages_) return advance_by_messages(job);
-  bool has_moved = false;
-  for (; fault_ == UCS_OK && !job.requests.empty(); has_moved = true) {
-    const auto status = ucx().ucp_request_check_status(job.requests.front());
-    if (status == UCS_INPROGRESS) break;
-    ucx().ucp_request_free(job.requests.front());
-    job.requests.pop_front();
+void UcxPeer::post(Envelope envelope, Message message) {
+  envelope.asked = id_;
+  if (const auto status = messenger_.send(endpoint_, envelope, std::move(message)); status != UCS_OK)
     fault_ = status;
-  }
-  for (; fault_ == UCS_OK && job.requests.size() < kChunksInFlight &&
-         (!job.transfer.ranges.empty() || job.needs_flush);
-       has_moved = true) {
-    auto* request = issue(job);
-    if (UCS_PTR_IS_ERR(request)) fault_ = UCS_PTR_STATUS(request);
-    if (UCS_PTR_IS_PTR(request)) job.requests.push_back(request);
-  }
-  return has_moved;
 }
 
-void UcxPeer::watch_for_stall(bool has_moved, std::chrono::milliseconds most_patience) {
-  if (fault_ != UCS_OK || jobs_.empty()) return;
-  if (has_moved) return stall_.reset();
-  if (const auto patience = std::min(jobs_.front().transfer.patience, most_patience);
-      stall_.read() > patience) {
-    fault_ = UCS_ERR_TIMED_OUT;
-    stall_reason_ = stall_reason(patience);
+void UcxPeer::send(Ticket ticket, Message request) {
+  post({.kind = Envelope::Kind::Request, .ticket = ticket}, std::move(request));
+}
+
+/// The peer checks each run against its open windows before it moves.
+void UcxPeer::move(Ticket ticket, const Run& run) {
+  runs_[ticket] = run;
+  if (!neighbour_ || run.transfer->direction == Transfer::Direction::Get)
+    return post({.kind = Envelope::Kind::Locate, .ticket = ticket, .place = run.place});
+  post({.kind = Envelope::Kind::Pull,
+        .ticket = ticket,
+        .place = run.place,
+        .address = reinterpret_cast<std::uintptr_t>(run.local),
+        .sender = self_});
+}
+
+void UcxPeer::take_reply(const Envelope& reply, MessageView message) {
+  if (endpoint_ == nullptr) return;
+  if (reply.kind != Envelope::Kind::Request) return replies_.push_back(reply);
+  pipeline_.take_answer(reply.ticket, message);
+}
+
+void UcxPeer::carry_on(const Envelope& reply) {
+  if (reply.kind == Envelope::Kind::Greeting) return take_welcome(reply);
+  const auto found = runs_.extract(reply.ticket);
+  if (!found) return;
+  const auto& run = found.mapped();
+  if (reply.answer != Answer::Done || reply.kind == Envelope::Kind::Pull) {
+    pipeline_.take_answer(reply.ticket, reply.answer);
+  } else if (neighbour_) {
+    const bool has_read = neighbour_->read(reply.address, {run.local, run.place.width});
+    pipeline_.take_answer(reply.ticket, has_read ? Answer::Done : Answer::Unreadable);
+  } else {
+    rma_.start(endpoint_, reply.ticket, run, reply.address,
+               [&] { return unpack(run.transfer->window.key).access_key; });
   }
 }
 
 bool UcxPeer::advance(std::chrono::milliseconds most_patience) {
-  bool has_moved = false;
-  std::size_t active = 0;
-  for (auto job = jobs_.begin(); job != jobs_.end() && active < kJobsInFlight;) {
-    has_moved |= advance(*job);
-    if (fault_ != UCS_OK) break;
-    if (!job->requests.empty() || !job->tickets.empty()) {
-      ++job, ++active;
-      continue;
+  bool has_moved = !replies_.empty();
+  try {
+    if (fault_ == UCS_OK) {
+      for (const auto& reply : std::exchange(replies_, {})) carry_on(reply);
+      for (const auto ticket : rma_.take_finished())
+        pipeline_.take_answer(ticket, Answer::Done), has_moved = true;
+      has_moved |= pipeline_.send();
     }
-    ucx().ucp_rkey_destroy(job->access);
-    job->completion({});
-    job = jobs_.erase(job);
+    if (fault_ != UCS_OK) pipeline_.fail(ucx().ucs_status_string(fault_));
+  } catch (const std::exception& error) {
+    pipeline_.fail(error.what());
   }
-  watch_for_stall(has_moved, most_patience);
-  if (fault_ == UCS_OK) return has_moved;
-  disconnect();
-  for (const auto& job : std::exchange(jobs_, {})) {
-    job.completion(Failure{
-        ErrorKind::Worker,
-        fmt::format("A transfer with {} failed: {}. Check that it runs and that no firewall is in the way.",
-                    job.transfer.peer_name,
-                    stall_reason_.empty() ? ucx().ucs_status_string(fault_) : stall_reason_)});
-  }
+  pipeline_.conclude(most_patience);
   return has_moved;
 }
 

@@ -1,63 +1,59 @@
 #pragma once
-#include <deque>
-#include <list>
-
-#include "window/stall_clock.hpp"
+#include "window/pipeline.hpp"
 #include "window/ucx_messenger.hpp"
+#include "window/ucx_rma.hpp"
 
 namespace outspan::window {
 
 /// What a window's key holds.
 struct UcxKey {
-  std::uint64_t start = 0, bytes = 0;  ///< Of the window, in its own process.
+  WindowKey window;
   Bytes worker_address, access_key;
-
-  Bytes packed() const;
-  static UcxKey unpack(const Bytes& packed);
 };
+void serialize(auto& archive, UcxKey& key) { archive(key.window, key.worker_address, key.access_key); }
 
-/// The transfers with one other process. Only the thread that owns `worker` may use it.
-class UcxPeer {
+/// The endpoint on which this process asks one other. Only the thread that owns `worker` may use it.
+class UcxPeer final : Link {
 public:
-  UcxPeer(ucp_worker_h worker, UcxMessenger& messenger) : worker_(worker), messenger_(messenger) {}
-  UcxPeer(const UcxPeer&) = delete;
-  UcxPeer& operator=(const UcxPeer&) = delete;
-  ~UcxPeer() { disconnect(); }
+  UcxPeer(WorkerId id, ucp_worker_h worker, UcxMessenger& messenger, const Neighbour& self, Shortcut shortcut)
+      : id_(id), worker_(worker), messenger_(messenger), self_(self), uses_rma_(shortcut == Shortcut::Rma) {}
+  ~UcxPeer() override { disconnect(); }
 
-  void start(Transfer transfer, Completion completion);
-  /// Collects finished operations and issues new ones. Returns whether anything happened. No transfer has
-  /// more patience than is given here.
+  Pipeline& pipeline() { return pipeline_; }
+  void lose() { pipeline_.fail(ucx().ucs_status_string(UCS_ERR_CONNECTION_RESET)); }
+
+  /// Throws DamagedMessage.
+  void take_reply(const Envelope& reply, MessageView message);
+  /// Moves runs, sends and concludes. Returns whether anything happened. No transfer has more patience than
+  /// is given here.
   bool advance(std::chrono::milliseconds most_patience);
-  void lose() { fault_ = UCS_ERR_CONNECTION_RESET; }
-  bool is_busy() const { return !jobs_.empty(); }
 
 private:
-  struct Job {
-    Transfer transfer;  // with the ranges that are left
-    Completion completion;
-    std::uint64_t remote_start = 0;
-    ucp_rkey_h access = nullptr;
-    std::deque<void*> requests;
-    std::deque<UcxMessenger::Ticket> tickets;
-    bool needs_flush = false;
-  };
+  void reach(const RemoteWindow& window) override;
+  std::size_t most_in_flight() const override;
+  void send(Ticket ticket, Message request) override;
+  bool has_shortcut() const override { return uses_rma_ || neighbour_; }
+  void move(Ticket ticket, const Run& run) override;
+  void disconnect() override;
 
-  void connect(const Bytes& address);
-  void disconnect();
-  void prepare(Job& job);
-  bool advance(Job& job);
-  bool advance_by_messages(Job& job);
-  ucs_status_ptr_t issue(Job& job);
-  void watch_for_stall(bool has_moved, std::chrono::milliseconds most_patience);
+  void post(Envelope envelope, Message message = {});
+  void take_welcome(const Envelope& reply);
+  void carry_on(const Envelope& reply);
 
+  WorkerId id_;
   ucp_worker_h worker_;
   UcxMessenger& messenger_;
+  Neighbour self_;
+  bool uses_rma_;
+
   ucp_ep_h endpoint_ = nullptr;
-  bool uses_messages_ = false;
   ucs_status_t fault_ = UCS_OK;
-  std::string stall_reason_;  // If that is the fault.
-  std::list<Job> jobs_;
-  StallClock stall_;
+  bool is_welcome_ = false;
+  std::optional<Neighbour> neighbour_;
+  std::map<Ticket, Run> runs_;     // until their replies
+  std::vector<Envelope> replies_;  // to be acted on outside UCX's progress
+  UcxRma rma_;
+  Pipeline pipeline_{*this};
 };
 
 }  // namespace outspan::window

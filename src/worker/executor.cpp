@@ -129,11 +129,15 @@ void Executor::transfer(Direction direction, WorkerId peer, const step::Part& pa
     return on_host(part.strips, copy, task);
   }
   const auto name = peer == kController ? "the controller" : "worker " + settings_.names.at(raw(peer));
-  window::Transfer order{direction, peer, name, window.key, host.own->data(), part.ranges(), window.origin};
+  window::Transfer order{direction,
+                         {peer, name, window.key},
+                         window::Layout::of(part.strips, window.origin),
+                         host.memory(),
+                         window::Layout::of(part.strips)};
   // A controller may be suspended for any time, and heartbeats have the first word on a worker.
-  order.patience = peer == kController
-                       ? std::chrono::years(1)
-                       : std::max(order.patience, 3 * std::chrono::milliseconds(settings_.timeout_ms));
+  auto& patience = order.window.patience;
+  patience = peer == kController ? std::chrono::years(1)
+                                 : std::max(patience, 3 * std::chrono::milliseconds(settings_.timeout_ms));
   after_all(task.after, [this, order = std::move(order), report = task.report] {
     transport_->start(order, [report](auto failure) { report({.failure = std::move(failure)}); });
   });

@@ -11,5 +11,5 @@ target_link_libraries(fuzz_ptx PRIVATE outspan_ptx)
 target_link_libraries(fuzz_wire PRIVATE outspan_window)
 
 add_executable(wire_seeds EXCLUDE_FROM_ALL wire_seeds.cpp)
-target_link_libraries(wire_seeds PRIVATE outspan_wire)
+target_link_libraries(wire_seeds PRIVATE outspan_window)
 add_dependencies(fuzz_wire wire_seeds)

@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
-#include "window/sealed_messages.hpp"
-#include "window/sealed_windows.hpp"
+#include "window/envelope.hpp"
+#include "window/open_windows.hpp"
 #include "wire/handshake.hpp"
 #include "wire/messages.hpp"
 
@@ -26,9 +26,25 @@ void read_message(const Bytes& bytes) {
 void answer_request(const Bytes& bytes) {
   const std::vector<std::byte> zeroes(1000);
   auto memory = zeroes;
-  window::sealed::Windows windows;
+  window::OpenWindows windows;
   const auto open = windows.expose(memory);
-  require(windows.answer(bytes).at(0) == raw(window::sealed::Answer::Done) || memory == zeroes);
+  const auto check = [&](window::Message answer) {
+    require(std::move(answer).joined().at(0) == raw(window::Answer::Done) || memory == zeroes);
+  };
+  windows.serve({bytes}, check);
+  constexpr std::size_t kTailBytes = 8;  // A put's data may also come apart from its head.
+  if (const std::span all(bytes); all.size() > kTailBytes)
+    windows.serve({all.first(all.size() - kTailBytes), all.last(kTailBytes)}, check);
+}
+
+void read_envelope(const Bytes& bytes) {
+  window::Envelope envelope;
+  Decoder{bytes}(envelope).finish();
+  require(Encoder()(envelope).take() == bytes);
+  std::vector<std::byte> memory(1000);
+  window::OpenWindows windows;
+  const auto open = windows.expose(memory);
+  windows.use(envelope.place, [&](std::byte* start) { std::memset(start, 1, envelope.place.width); });
 }
 
 /// A channel, and the socket at its other end.
@@ -109,6 +125,7 @@ void read(Reader reader, const Bytes& bytes) {
     case Reader::Order: return read_message<Order>(bytes);
     case Reader::Report: return read_message<Report>(bytes);
     case Reader::Request: return answer_request(bytes);
+    case Reader::Envelope: return read_envelope(bytes);
     case Reader::Frames: return read_frames(bytes);
     case Reader::SealedFrames: return read_sealed_frames(bytes);
     case Reader::Handshake: return shake_hands_without_token(bytes);

@@ -1,7 +1,7 @@
 // Prints what the wire fuzzer starts from: one input a line, in hexadecimal.
 #include <fmt/ranges.h>
 
-#include "window/sealed_messages.hpp"
+#include "window/envelope.hpp"
 #include "wire/messages.hpp"
 #include "wire_fuzzer.hpp"
 
@@ -50,9 +50,12 @@ void print_messages() {
 }
 
 void print_streams() {
-  const std::vector<std::pair<std::uint64_t, std::uint64_t>> rows{{0, 4}, {996, 4}};
-  print(Reader::Request, Encoder()(window::sealed::Request{false, 1, rows}).take());
-  print(Reader::Request, Encoder()(window::sealed::Request{true, 1, rows}, kUnlimited).take());
+  using Direction = window::Transfer::Direction;
+  const std::vector<window::Place> places{{1, 0, 10, 2, 2}, {1, 996, 0, 4}};
+  print(Reader::Request, window::request(Direction::Get, places).head);
+  print(Reader::Request, window::request(Direction::Put, places, 8).head);
+  print(Reader::Envelope,
+        Encoder()(window::Envelope{.place = places.back(), .sender = window::Neighbour{}}).take());
 
   const std::string_view text = "outspan " OUTSPAN_VERSION;
   Encoder frames;

@@ -1,10 +1,10 @@
 #pragma once
-#include <future>
-
 #include "plan/cluster.hpp"
 #include "window/transport.hpp"
 
 namespace outspan::window {
+
+inline std::span<std::byte> memory_of(Bytes& bytes) { return std::as_writable_bytes(std::span(bytes)); }
 
 /// Gives the failure, if there is one.
 using Outcome = std::future<std::optional<Failure>>;
@@ -24,7 +24,7 @@ public:
   explicit Freeze(Transport& transport) {
     const auto frozen = std::make_shared<std::promise<void>>();
     const auto is_frozen = frozen->get_future();
-    transport.start({.peer = kController}, [frozen, thawed = thaw_.get_future().share()](const auto&) {
+    transport.start({.window = {kController}}, [frozen, thawed = thaw_.get_future().share()](const auto&) {
       frozen->set_value();
       thawed.wait();
     });

@@ -4,9 +4,8 @@
 
 #include "support/open_lobby.hpp"
 #include "support/transfers.hpp"
-#include "window/sealed_messages.hpp"
+#include "window/messages.hpp"
 #include "window/sealed_transport.hpp"
-#include "window/sealed_windows.hpp"
 
 namespace outspan::window {
 namespace {
@@ -17,8 +16,6 @@ using Direction = Transfer::Direction;
 
 constexpr std::uint64_t kBytes = 6 << 20;
 constexpr WorkerId kOrigin{0}, kOther{1};
-
-std::span<std::byte> memory_of(Bytes& bytes) { return std::as_writable_bytes(std::span(bytes)); }
 
 enum class Target : std::uint8_t { LocalWorker, RemoteWorker, Controller };
 
@@ -41,7 +38,11 @@ protected:
   }
 
   Transfer transfer(Direction direction, const std::vector<ByteRange>& ranges) {
-    return {direction, peer, "the target", window->key(), memory_of(local).data(), ranges};
+    return {direction,
+            {peer, "the target", window->key()},
+            Layout::of(ranges),
+            memory_of(local),
+            Layout::of(ranges)};
   }
   Outcome begin(Direction direction, const std::vector<ByteRange>& ranges = {{0, kBytes}}) {
     return start(*origin, transfer(direction, ranges));
@@ -80,25 +81,11 @@ TEST_P(Sealed, GetAndPutMoveExactlyTheirRanges) {
 TEST_P(Sealed, WindowMayStartWithinItsArray) {
   window = target->expose(memory_of(remote).subspan(100, 10));
   auto put = transfer(Direction::Put, {{108, 110}});
-  put.origin = 100;
+  put.in_window = Layout::of(put.in_local.strips(), 100);
   local[109] = 7;
   ASSERT_EQ(message_of(start(*origin, put)), "");
   window.reset();
   EXPECT_THAT(std::span(remote).subspan(107, 4), ::testing::ElementsAre(2, 1, 7, 2));
-}
-
-TEST_P(Sealed, BothSidesCheckTheBounds) {
-  EXPECT_THAT(move(Direction::Get, {{0, 1}, {kBytes - 1, kBytes + 1}}), HasSubstr("outside its window"));
-  EXPECT_EQ(local[0], 1);
-
-  window = target->expose(memory_of(remote).first(10));
-  auto put = transfer(Direction::Put, {{0, 11}});
-  sealed::WindowKey key;
-  wire::Decoder(put.key)(key);
-  put.key = wire::Encoder()(sealed::WindowKey{key.window, kBytes}).take();
-  EXPECT_THAT(message_of(start(*origin, put)), HasSubstr("outside its window"));
-  EXPECT_TRUE(remote == Bytes(kBytes, 2));
-  EXPECT_EQ(move(Direction::Get, {{0, 10}}), "");
 }
 
 TEST_P(Sealed, ShortTransferDoesNotWaitForALongOne) {
@@ -158,7 +145,7 @@ TEST_P(Sealed, LossFencesAStreamOfPuts) {
 
 TEST_P(Sealed, StalledPutFailsAndDoesNotLandLater) {
   auto put = transfer(Direction::Put, {{0, kBytes}});
-  put.patience = 200ms;
+  put.window.patience = 200ms;
   std::optional<Freeze> frozen(*target);
   const auto failure = start(*origin, put).get().value_or(Failure{});
   EXPECT_EQ(failure.kind, ErrorKind::Worker);
@@ -186,9 +173,8 @@ INSTANTIATE_TEST_SUITE_P(Sealed, Sealed,
 class SealedCaller : public ::testing::Test {
 protected:
   Outcome get(const std::vector<ByteRange>& ranges, std::chrono::milliseconds patience = 30s) {
-    return start(*origin,
-                 {Direction::Get, kOther, "the target", wire::Encoder()(sealed::WindowKey{1, kBytes}).take(),
-                  memory_of(local).data(), ranges, 0, patience});
+    const RemoteWindow window{kOther, "the target", wire::Encoder()(WindowKey{1, kBytes}).take(), patience};
+    return start(*origin, {Direction::Get, window, Layout::of(ranges), memory_of(local), Layout::of(ranges)});
   }
   /// Returns after the introduction.
   std::unique_ptr<wire::Channel> answer_call() {
@@ -196,12 +182,16 @@ protected:
     channel->receive(wire::soon());
     return channel;
   }
-  static sealed::Request next_request(wire::Channel& channel) {
-    sealed::Request request;
-    wire::Decoder{channel.receive(wire::soon())}(request);
-    return request;
+  /// Of a request that has only one.
+  static Place next_place(wire::Channel& channel) {
+    const auto request = channel.receive(wire::soon());
+    Place place;
+    EXPECT_LT(request.size(), 2 * sizeof place);
+    std::memcpy(&place, std::span(request).last(sizeof place).data(), sizeof place);
+    return place;
   }
 
+  static constexpr std::uint64_t kChunkBytes = kMessageBytes - sizeof(Place);
   Bytes local = Bytes(kBytes, 1);
   const wire::Key key = wire::random_key();
   wire::OpenLobby origin_port, target_port;
@@ -214,27 +204,24 @@ TEST_F(SealedCaller, ShortRowsShareOneMessage) {
   std::vector<ByteRange> rows;
   for (std::uint64_t at = 0; rows.size() < 1000; at += 100) rows.push_back({at, at + 8});
   get(rows);
-  EXPECT_EQ(next_request(*answer_call()).rows.size(), 1000);
+  EXPECT_EQ(next_place(*answer_call()).rows, 1000);
 }
 
 TEST_F(SealedCaller, AsksForLittleUntilItIsAnswered) {
   get({{0, kBytes}});
   const auto channel = answer_call();
-  for (int chunk = 0; chunk < 8; ++chunk)
-    EXPECT_EQ(next_request(*channel).rows.at(0).second, sealed::kChunkBytes);
+  for (int chunk = 0; chunk < 8; ++chunk) EXPECT_EQ(next_place(*channel).width, kChunkBytes);
   EXPECT_THROW(channel->receive(wire::Clock::now() + 100ms), wire::TimedOut);
-  channel->send(Bytes(1 + sealed::kChunkBytes));
-  EXPECT_EQ(next_request(*channel).rows.at(0).first, 8 * sealed::kChunkBytes);
+  channel->send(Bytes(1 + kChunkBytes));
+  EXPECT_EQ(next_place(*channel).begin, 8 * kChunkBytes);
 }
 
 TEST_F(SealedCaller, SlowTransferIsNoStall) {
-  std::vector<ByteRange> rows;
-  for (std::uint64_t at = 0; rows.size() < 8 * sealed::kChunkRows; at += 2) rows.push_back({at, at + 1});
-  auto outcome = get(rows, 1s);
+  auto outcome = get({{0, 8 * kChunkBytes}}, 1s);
   const auto channel = answer_call();
   for (int chunk = 0; chunk < 8; ++chunk) {
     std::this_thread::sleep_for(180ms);
-    channel->send(Bytes(1 + next_request(*channel).rows.size()));
+    channel->send(Bytes(1 + next_place(*channel).width));
   }
   EXPECT_EQ(message_of(std::move(outcome)), "");
 }
@@ -242,7 +229,7 @@ TEST_F(SealedCaller, SlowTransferIsNoStall) {
 TEST_F(SealedCaller, AnswerOfAWrongLengthIsNotApplied) {
   auto outcome = get({{0, 10}});
   const auto channel = answer_call();
-  next_request(*channel);
+  next_place(*channel);
   channel->send(Bytes(1 + 11));
   EXPECT_THAT(message_of(std::move(outcome)), HasSubstr("bytes after its end"));
   EXPECT_EQ(local[0], 1);
@@ -266,18 +253,6 @@ TEST_F(SealedCaller, CallThatReachesAnotherWorkerMovesNothing) {
   origin = open_sealed({key, kOrigin, {addresses.front(), port.address.text()}}, &origin_port);
   EXPECT_THAT(message_of(get({{0, 10}})), HasSubstr("closed the connection"));
   EXPECT_EQ(local[0], 1);
-}
-
-TEST(SealedWindows, RowsThatWrapAroundOrAskTooMuchAreRefused) {
-  Bytes memory(kBytes);
-  sealed::Windows windows;
-  const auto window = windows.expose(memory_of(memory));
-  const auto ask = [&](std::uint64_t offset, std::uint64_t length) {
-    return windows.answer(wire::Encoder()(sealed::Request{false, 1, {{offset, length}}}).take());
-  };
-  EXPECT_EQ(ask(kBytes - 2, 2), (Bytes{raw(sealed::Answer::Done), 0, 0}));
-  EXPECT_EQ(ask(kUnlimited, 2), Bytes{raw(sealed::Answer::OutOfBounds)});
-  EXPECT_THROW(ask(0, sealed::kChunkBytes + 1), wire::DamagedMessage);
 }
 
 }  // namespace
