@@ -26,3 +26,6 @@ target_link_libraries(bench_chain PRIVATE outspan)
 add_executable(bench_planning EXCLUDE_FROM_ALL launches/planning.cpp "${PROJECT_SOURCE_DIR}/tests/support/launches.cpp")
 target_include_directories(bench_planning PRIVATE "${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(bench_planning PRIVATE outspan_controller outspan_device)
+
+add_executable(bench_window EXCLUDE_FROM_ALL window/outspan_side.cpp)
+target_link_libraries(bench_window PRIVATE outspan_window)
