@@ -12,6 +12,11 @@
 namespace outspan::window {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
+/// Waking a thread takes about as long, and a message seldom comes alone.
+constexpr std::chrono::microseconds kPollingTime{50};
+
 Bytes copy_of(const void* data, std::size_t size) {
   return {static_cast<const std::uint8_t*>(data), static_cast<const std::uint8_t*>(data) + size};
 }
@@ -124,6 +129,7 @@ private:
   }
 
   void serve() {
+    auto last_move = Clock::now();
     while (!is_stopping_) {
       for (const auto& task : tasks().take()) task();
       bool has_moved = ucx().ucp_worker_progress(worker_.get()) != 0, is_busy = messenger_->is_sending();
@@ -131,7 +137,13 @@ private:
         has_moved |= peer.advance(most_patience_);
         is_busy |= peer.pipeline().is_busy();
       }
-      if (!has_moved) sleep(is_busy);
+      if (has_moved) {
+        last_move = Clock::now();
+      } else if (Clock::now() - last_move < kPollingTime) {
+        std::this_thread::yield();  // The peer may be waiting for this core.
+      } else {
+        sleep(is_busy);
+      }
     }
   }
 
