@@ -4,7 +4,7 @@ import secrets
 import pytest
 import sites
 
-KEPT_SETTINGS = {"OUTSPAN_NVRTC", "OUTSPAN_CPU"}
+KEPT_SETTINGS = {"OUTSPAN_NVRTC", "OUTSPAN_CPU", "OUTSPAN_UCX"}
 OWN_PREFIXES = ("OUTSPAN_", "SLURM_", "SRUN_", "SBATCH_", "SALLOC_", "OMPI_", "PMI", "MPI_LOCAL")
 
 

@@ -8,7 +8,7 @@ import outspan
 
 collect_ignore = [] if ON_GPU else ["gpu", "stand_in"]
 
-KEPT_SETTINGS = {"OUTSPAN_NVRTC", "OUTSPAN_CPU"}
+KEPT_SETTINGS = {"OUTSPAN_NVRTC", "OUTSPAN_CPU", "OUTSPAN_UCX"}
 
 
 @pytest.fixture(scope="session", autouse=True)
