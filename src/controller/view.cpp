@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/pages.hpp"
+#include "base/row_copy.hpp"
 
 namespace outspan {
 namespace {
@@ -68,9 +68,6 @@ void add_parts(std::vector<View>& parts, const View& view, std::uint64_t most_by
     count > 1 ? parts.push_back(part) : add_parts(parts, part, most_bytes);
   }
 }
-
-template <std::size_t Bytes>
-using Width = std::integral_constant<std::size_t, Bytes>;
 
 }  // namespace
 
@@ -212,22 +209,8 @@ void copy_elements(std::byte* to, RunCursor target, const std::byte* from, RunCu
         *runs = {runs->begin, width, runs->width / width, static_cast<std::int64_t>(width)};
     }
     const auto count = std::min({into.count, out_of.count, bytes / width});
-    const auto copy = [&](auto size) {
-      auto* first = to + static_cast<std::int64_t>(into.begin);
-      const auto* second = from + static_cast<std::int64_t>(out_of.begin);
-      const auto first_pitch = into.pitch, second_pitch = out_of.pitch,
-                 end = static_cast<std::int64_t>(count);
-      for (std::int64_t i = 0; i < end; ++i)
-        std::memcpy(first + i * first_pitch, second + i * second_pitch, size);
-    };
-    switch (width) {
-      case 1: copy(Width<1>()); break;
-      case 2: copy(Width<2>()); break;
-      case 4: copy(Width<4>()); break;
-      case 8: copy(Width<8>()); break;
-      case 16: copy(Width<16>()); break;
-      default: copy(width);
-    }
+    copy_rows(to + static_cast<std::int64_t>(into.begin), into.pitch,
+              from + static_cast<std::int64_t>(out_of.begin), out_of.pitch, width, count);
     target.skip(count * width), source.skip(count * width);
     bytes -= count * width;
   }

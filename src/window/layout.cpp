@@ -1,32 +1,14 @@
 #include "window/layout.hpp"
 
-#include <cstring>
 #include <utility>
+
+#include "base/row_copy.hpp"
 
 namespace outspan::window {
 namespace {
 
 /// Offsets are positive as signed numbers.
 constexpr std::uint64_t kLargestBuffer = std::numeric_limits<std::int64_t>::max();
-
-[[gnu::always_inline]] inline void copy_rows(void* to, std::uint64_t to_pitch, const void* from,
-                                             std::uint64_t from_pitch, const Strip& shape) {
-  const auto copy = [=, rows = shape.rows](auto width) {
-    for (std::uint64_t row = 0; row < rows; ++row) {
-      std::memcpy(static_cast<char*>(to) + row * to_pitch, static_cast<const char*>(from) + row * from_pitch,
-                  width);
-    }
-  };
-  // A copy of a constant width is one instruction, and not a call.
-  switch (shape.width) {
-    case 1: return copy(std::integral_constant<std::size_t, 1>());
-    case 2: return copy(std::integral_constant<std::size_t, 2>());
-    case 4: return copy(std::integral_constant<std::size_t, 4>());
-    case 8: return copy(std::integral_constant<std::size_t, 8>());
-    case 16: return copy(std::integral_constant<std::size_t, 16>());
-    default: return copy(shape.width);
-  }
-}
 
 }  // namespace
 
@@ -38,12 +20,12 @@ bool fits(const Strip& strip, std::uint64_t buffer_bytes) {
 }
 
 std::uint8_t* gather(const std::byte* buffer, const Strip& strip, std::uint8_t* packed) {
-  copy_rows(packed, strip.width, buffer + strip.begin, strip.pitch, strip);
+  copy_rows(packed, strip.width, buffer + strip.begin, strip.pitch, strip.width, strip.rows);
   return packed + strip.rows * strip.width;
 }
 
 const std::uint8_t* scatter(const std::uint8_t* packed, const Strip& strip, std::byte* buffer) {
-  copy_rows(buffer + strip.begin, strip.pitch, packed, strip.width, strip);
+  copy_rows(buffer + strip.begin, strip.pitch, packed, strip.width, strip.width, strip.rows);
   return packed + strip.rows * strip.width;
 }
 
