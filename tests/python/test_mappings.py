@@ -287,12 +287,13 @@ def test_share_means_the_innermost_block_and_keeps_its_rights(cu):
             outspan.attach(handle)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="becoming another user needs root")
 def test_another_user_cannot_attach(cu):
     x = cu.zeros(4)
     program = "import os, sys, outspan; os.setuid(65534); outspan.attach(sys.argv[1])"
     with x.mapped():
         result = subprocess.run([sys.executable, "-c", program, x.share()], capture_output=True, check=False)
+    if b"OSError" in result.stderr or b"PermissionError" in result.stderr:
+        pytest.skip("becoming another user needs root, outside a user namespace")
     assert b"another user's" in result.stderr
 
 
