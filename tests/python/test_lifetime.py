@@ -1,6 +1,7 @@
 """Ctrl-C, kernels that never end, forks, and what a killed process leaves behind."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -15,9 +16,8 @@ from kernels import SMOOTH, SPIN, blocks, eventually, is_running, smoothed
 import outspan
 
 PROGRAM = """
-import ctypes, os, sys, threading, time, numpy as np, outspan
+import os, sys, threading, time, numpy as np, outspan
 from kernels import *
-ctypes.CDLL(None).prctl(1, 9)  # PR_SET_PDEATHSIG: its kernel must not spin on if the tests are killed.
 cu = outspan.connect(workers=2, device_memory="64KiB")
 smooth = cu.buildkernel(SMOOTH, "smooth")(400, 250)
 x, y = cu.array(np.arange(100_000, dtype=np.int32)), cu.zeros(100_000, np.int32)
@@ -28,6 +28,12 @@ flag = cu.zeros(2, np.int32)
 cu.buildkernel(SPIN, "spin")(1, 1)(flag)
 def ready(): print(*pids, flush=True)
 """
+
+
+def prepare_child():
+    """Its kernel must not spin on if the tests are killed, even while it is still starting."""
+    ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
@@ -44,7 +50,7 @@ def start(tmp_path):
             stdout=subprocess.PIPE,
             text=True,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+            preexec_fn=prepare_child,
         )
         processes.append(process)
         pids = [int(word) for word in process.stdout.readline().split()]
