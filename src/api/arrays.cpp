@@ -12,14 +12,6 @@ Shape shape_of(const std::uint64_t* shape, std::size_t dimensions) {
   return {extents.begin(), extents.end()};
 }
 
-template <class Make>
-outspan_status give(outspan_array** output, Make make) {
-  return guarded([&] {
-    auto& result = required(output, "the result");
-    result = new outspan_array{make()};
-  });
-}
-
 template <class Derive>
 outspan_status give_view(const outspan_array* array, outspan_array** output, Derive derive) {
   return give(output, [&] { return array_of(array).with(derive(array_of(array).view())); });

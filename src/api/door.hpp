@@ -43,6 +43,15 @@ std::span<T> required(T* first, std::size_t count, const char* name) {
   return {first, count};
 }
 
+/// Makes a handle from what `make` returns. Nothing is made if there is nowhere to put it.
+template <class Handle, class Make>
+outspan_status give(Handle** output, Make make) {
+  return guarded([&] {
+    auto& result = required(output, "the result");
+    result = new Handle{make()};
+  });
+}
+
 inline const Array& array_of(const outspan_array* handle) { return required(handle, "array").array; }
 
 inline std::string text(const char* pointer, const char* name) { return &required(pointer, name); }

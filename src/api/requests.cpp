@@ -3,18 +3,6 @@
 using namespace outspan;
 using namespace outspan::api;
 
-namespace {
-
-template <class Start>
-outspan_status give(outspan_request** output, Start start) {
-  return guarded([&] {
-    auto& result = required(output, "the result");
-    result = new outspan_request{start()};
-  });
-}
-
-}  // namespace
-
 outspan_status outspan_array_get_async(const outspan_array* array, const outspan_destination* buffer,
                                        outspan_request** request) {
   std::shared_ptr<std::byte> first;
